@@ -1,0 +1,85 @@
+"""Everything that commands print goes through here."""
+
+import dataclasses
+import json
+import os
+import re
+import sys
+from collections.abc import Sequence
+from datetime import date
+from typing import TextIO
+
+import click
+
+# Stored text stays text: no escape sequence or direction override in it reaches the terminal.
+_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+yes_option = click.option("--yes", "-y", is_flag=True, help="Ask nothing.")
+
+
+def _stdout() -> TextIO:
+    """The real standard output: while a command runs, what plugins print goes to standard error instead."""
+    context = click.get_current_context(silent=True)
+    stream: TextIO = context.meta.get("stdout", sys.stdout) if context else sys.stdout
+    return stream
+
+
+def _echo(text: str, colour: str | None, stream: TextIO) -> None:
+    text = _CONTROL.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
+    if colour and not os.environ.get("NO_COLOR"):
+        text = click.style(text, fg=colour)
+    click.echo(text, file=stream)
+
+
+def say(text: str = "", colour: str | None = None) -> None:
+    """Print a result."""
+    _echo(text, colour, _stdout())
+
+
+def note(text: str, colour: str | None = "yellow") -> None:
+    """Print a remark on standard error, where it cannot spoil JSON."""
+    _echo(text, colour, sys.stderr)
+
+
+def _plain(value: object) -> object:
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    return value.isoformat() if isinstance(value, date) else str(value)
+
+
+def say_json(value: object) -> None:
+    text = json.dumps(value, default=_plain, ensure_ascii=False, indent=2)
+    try:
+        text.encode(_stdout().encoding or "utf-8")
+    except UnicodeEncodeError:
+        text = json.dumps(value, default=_plain, indent=2)
+    click.echo(_CONTROL.sub(lambda match: f"\\u{ord(match[0]):04x}", text), file=_stdout())
+
+
+def say_table(rows: Sequence[Sequence[str]]) -> None:
+    """Print aligned columns. Only the last may hold several lines."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)][:-1]
+    for row in rows:
+        left = "".join(cell.ljust(width + 2) for cell, width in zip(row, widths, strict=False))
+        say((left + row[-1].replace("\n", "\n" + " " * len(left))).rstrip())
+
+
+def interactive() -> bool:
+    """Whether a person can be asked."""
+    return sys.stdin is not None and sys.stdin.isatty()
+
+
+def confirm(question: str, yes: bool, *, default: bool = False) -> None:
+    """Go on only with consent: `--yes`, or an answer on standard input."""
+    if yes:
+        return
+    try:
+        agreed = click.confirm(question, default=default, err=True)
+    except click.Abort:
+        if interactive():
+            raise
+        click.echo(err=True)
+        raise click.ClickException("No answer, so nothing was changed. Add --yes to go ahead.") from None
+    if not agreed:
+        raise click.ClickException("Nothing was changed.")

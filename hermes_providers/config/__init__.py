@@ -1,0 +1,1 @@
+"""Homes, profiles, `config.yaml` and `.env`."""

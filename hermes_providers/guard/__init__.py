@@ -1,0 +1,1 @@
+"""Checks on text that enters or leaves memory."""

@@ -1,0 +1,1 @@
+"""Conversations: what is kept of a turn, and finding it again."""

@@ -1,0 +1,106 @@
+"""The whole plugin contract.
+
+A provider is any object with some of these methods, each marked `@hookimpl`. A method may be `async def`,
+and may leave out the arguments that it does not need. The host owns threads, deadlines, retries and queues;
+a provider translates, and raises `TryAgain`, `NeedsAttention` or `EventRejected` when it cannot.
+
+A provider may also have these attributes:
+
+    description = "..."     one line, for `memory setup` and `plugins list`
+    sends = "..."           what leaves the machine and where it goes; `{key}` stands for a setting
+    settings = [Setting()]  what the host should ask for
+    volatile = True         it keeps nothing between runs, so it is sent every entry at each start
+    serial = True           its hooks must not overlap
+"""
+
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import pluggy
+
+from hermes_providers.values import Recalled, Scope, Tool, Turn, WriteEvent
+
+PROJECT = "hermes_providers"
+hookspec = pluggy.HookspecMarker(PROJECT)
+hookimpl = pluggy.HookimplMarker(PROJECT)
+
+
+@hookspec(firstresult=True)
+def prefetch(query: str, scope: Scope, limit: int) -> Iterable[Recalled] | None:
+    """Return up to `limit` records of this space that bear on `query`, best first."""
+
+
+@hookspec(firstresult=True)
+def on_write(event: WriteEvent) -> str | None:
+    """Mirror a change to an entry. Return the record's remote id to have it handed back with later events.
+
+    Events arrive in order within a space, and at least once: a repeat must change nothing.
+    """
+
+
+@hookspec(firstresult=True)
+def on_turn_end(turn: Turn) -> None:
+    """Take in a finished exchange. Turns arrive in order within a space, and at least once."""
+
+
+@hookspec(firstresult=True)
+def on_session_end(scope: Scope) -> None:
+    """The session `scope.session_id` is over. This follows its last turn."""
+
+
+@hookspec(firstresult=True)
+def on_pre_compress(messages: Sequence[Mapping[str, Any]], scope: Scope) -> str | None:
+    """These messages are about to leave the model's context. Return what their summary should keep."""
+
+
+@hookspec(firstresult=True)
+def system_prompt(scope: Scope) -> str | None:
+    """Return a few lines for the prompt of a session that is opening."""
+
+
+@hookspec(firstresult=True)
+def tools(scope: Scope) -> Iterable[Tool] | None:
+    """Return the tools to offer in a session that is opening."""
+
+
+@hookspec(firstresult=True)
+def call_tool(name: str, arguments: Mapping[str, Any], scope: Scope) -> Mapping[str, Any] | None:
+    """Run one of this provider's tools, within the space. The result must fit JSON.
+
+    `success` is added as true unless the result has it, or has an `error`.
+    """
+
+
+@hookspec(firstresult=True)
+def existing_settings(home: Path, config: Mapping[str, Any]) -> Mapping[str, Any] | None:
+    """Return settings that the user made for another program, as defaults. `config` is `config.yaml`."""
+
+
+@hookspec(firstresult=True)
+def on_start(settings: Mapping[str, Any], data_dir: Path, home: Path) -> str | None:
+    """Get ready, before any hook but `existing_settings`. It is called again later if it raises.
+
+    `data_dir` is a private folder for this provider. Return a name for the store if the settings do not
+    tell it, such as a local database's random id: when the name changes, every entry is sent again.
+    """
+
+
+@hookspec(firstresult=True)
+def on_stop() -> None:
+    """Release what `on_start` took."""
+
+
+@hookspec(firstresult=True)
+def health() -> str | None:
+    """Check the backend for real, without writing. Raise if it is unwell; else return a line of detail."""
+
+
+@hookspec(firstresult=True)
+def list_records(scope: Scope) -> Iterable[Recalled] | None:
+    """Return everything that is held for this space."""
+
+
+@hookspec(firstresult=True)
+def erase(scope: Scope) -> None:
+    """Delete everything that is held for this space."""

@@ -1,0 +1,1 @@
+"""Plugins: finding, installing and calling them, delivering to them, and merging what they recall."""

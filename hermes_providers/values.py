@@ -1,0 +1,134 @@
+"""The small, frozen values that pass between the host, its providers and its callers."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from typing import Any, Literal
+
+Target = Literal["memory", "user"]
+
+
+def _now() -> datetime:
+    return datetime.now(UTC)
+
+
+@dataclass(frozen=True, slots=True)
+class Scope:
+    """Whose memory a call is about.
+
+    Keep records apart by `namespace` alone: it names one space (the owner's, a user's or a group's) in
+    lower-case ASCII letters and digits. In a group, `user` is the author. `project` is set on what belongs
+    to one project inside the space.
+    """
+
+    namespace: str
+    user: str | None = None
+    group: str | None = None
+    project: str | None = None
+    source: str = "cli"
+    session_id: str | None = None
+
+    @property
+    def is_owner(self) -> bool:
+        """Whether this is the space of the profile's owner."""
+        return self.user is None and self.group is None
+
+
+@dataclass(frozen=True, slots=True)
+class WriteEvent:
+    """One change to an entry of the built-in store.
+
+    `content` is always the whole entry; for a removal it is the text that goes. `previous` is the text
+    before the change. `remote_id` is what `on_write` last returned for this entry. `may_have_landed` says
+    that an earlier attempt ended without a clear answer, so look before you write.
+    """
+
+    id: str
+    action: Literal["add", "replace", "remove"]
+    entry_id: str
+    target: Target
+    content: str
+    previous: str | None
+    scope: Scope
+    when: datetime = field(default_factory=_now)
+    remote_id: str | None = None
+    may_have_landed: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Turn:
+    """One exchange, with secrets masked and recalled memory taken out.
+
+    `user` and `assistant` are the two texts. `messages` is the whole exchange in order, tool traffic
+    included, as chat-completions dictionaries; each has an `id`, a `role`, text `content` and an ISO 8601
+    `timestamp`. Turn ids and message ids are unique within a space.
+    """
+
+    id: str
+    user: str
+    assistant: str
+    messages: Sequence[Mapping[str, Any]]
+    scope: Scope
+    when: datetime = field(default_factory=_now)
+    may_have_landed: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Recalled:
+    """One remembered entry, fact or message.
+
+    `kind` is `entry` for a copy of a built-in entry, `message` for part of a conversation, and `fact` for
+    anything else. `ref` is the entry's or message's id, or the provider's own id for the record. The host
+    fills in `provider`, and maps an id that `on_write` returned back to the entry's.
+    """
+
+    text: str
+    score: float | None = None
+    provider: str = ""
+    kind: str = "fact"
+    when: datetime | None = None
+    ref: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Recall:
+    """The answer to a prefetch: `items` best first, their rendering for the model, and who failed and why."""
+
+    text: str = ""
+    items: list[Recalled] = field(default_factory=list)
+    failures: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, slots=True)
+class Tool:
+    """A tool that a provider offers to the model. `parameters` is a JSON Schema.
+
+    `writes` says whether a call changes what is stored; a function decides from the call's arguments.
+    The host scans such calls and keeps them from sessions that may only read.
+    """
+
+    name: str
+    description: str
+    parameters: Mapping[str, Any]
+    writes: bool | Callable[[Mapping[str, Any]], bool] = True
+
+
+@dataclass(frozen=True, slots=True)
+class Setting:
+    """Something that a provider needs to be told. The host asks for it, stores it and hands it to `on_start`.
+
+    A `secret` is kept in `.env`, under `env` or else `<PROVIDER>_<KEY>`; the rest go to `config.yaml`.
+    `destination` marks a setting that decides where the data lives (`base_url` always does): when it
+    changes, the provider is sent every entry again. Setup does not ask about an `advanced` one.
+    """
+
+    key: str
+    description: str = ""
+    default: str | int | float | bool | None = None
+    type: type[str] | type[int] | type[float] | type[bool] = str
+    required: bool = False
+    secret: bool = False
+    choices: Sequence[str] = ()
+    env: str | None = None
+    destination: bool = False
+    advanced: bool = False
