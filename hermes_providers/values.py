@@ -125,7 +125,7 @@ class Setting:
     key: str
     description: str = ""
     default: str | int | float | bool | None = None
-    type: type[str] | type[int] | type[float] | type[bool] = str
+    kind: type[str] | type[int] | type[float] | type[bool] = str
     required: bool = False
     secret: bool = False
     choices: Sequence[str] = ()

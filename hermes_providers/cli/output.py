@@ -21,7 +21,7 @@ yes_option = click.option("--yes", "-y", is_flag=True, help="Ask nothing.")
 def _stdout() -> TextIO:
     """The real standard output: while a command runs, what plugins print goes to standard error instead."""
     context = click.get_current_context(silent=True)
-    stream: TextIO = context.meta.get("stdout", sys.stdout) if context else sys.stdout
+    stream: TextIO = context.meta["stdout"] if context and "stdout" in context.meta else sys.stdout
     return stream
 
 
