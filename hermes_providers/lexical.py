@@ -1,0 +1,212 @@
+"""Lexical ranking for any store: text becomes terms, and terms are scored with BM25.
+
+`rank` does the whole job on a list of texts. A store with an index of its own files each text under `terms`,
+looks up `query_terms`, and hands what it finds to `bm25`. Everything here is safe to call from any thread.
+"""
+
+import math
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence
+from functools import cache, lru_cache
+from typing import TypeVar
+
+__all__ = ["VERSION", "bm25", "fold", "query_terms", "rank", "terms"]
+
+VERSION = 1
+"""Goes up whenever a text's terms change, so that a stored index can tell that it needs rebuilding."""
+
+_Key = TypeVar("_Key", bound=Hashable)
+
+_K1 = 1.2
+_B = 0.75
+_LONGEST_WORD = 64
+
+# Thai, Lao, Myanmar, Khmer, kana, Han and Hangul: no spaces between words, or none before their particles.
+_UNSPACED = (
+    "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3005-\u3007\u3040-\u30ff\u3400-\u9fff"
+    "\uac00-\ud7af\uf900-\ufaff\U00020000-\U000323af"
+)
+# Accents, and the vowel points that Hebrew and Arabic usually leave out. Other marks are part of a spelling.
+_OPTIONAL_MARKS = "[\u0300-\u036f\u0591-\u05c7\u0640\u064b-\u065f\u0670]"
+_PLAIN_LETTERS = {"ø": "o", "ł": "l", "đ": "d", "ð": "d", "ħ": "h", "ı": "i", "æ": "ae", "œ": "oe", "й": "й"}
+
+_STOP_TEXT = """
+    a about above after again all also am an and any anything are as at be because been before being below
+    between both but by can cannot could did do does doing during each for from further had has have having he
+    her here hers herself him himself his i if in into is it its itself just me might more most must my myself
+    no nor not of off on once only or other our ours ourselves out over own please same shall she should so
+    some something such than that the their theirs them themselves then there these they this those through to
+    too under until up us very was we were while will with would you your yours yourself yourselves
+    how what when where whether which who whom whose why
+    а бы был была были было в во вы где да для до если же за зачем и из или к как какая какие какой ко когда
+    кто ли мне мы на не но о об он она они оно от по почему при с сколько со то ты у что это я
+    什么 怎么 为什 是什 哪里 哪个 哪些 如何 我们 你们 他们 我的 你的 这个 那个 一个 是不 不是
+    です ます すか した して てい いる いま ませ せん どこ いつ なに なぜ どう これ それ は何 何で
+"""
+_STOP_WORDS = frozenset(_STOP_TEXT.split())
+
+
+def terms(text: str) -> list[str]:
+    """Return the terms to file `text` under, in order and with repeats.
+
+    Besides its words, these are the parts of `camelCase` and `python3`, and each single character of a
+    script without spaces, so that a query for any of them matches.
+    """
+    return [term for token in _tokens(text) for term in _token_terms(token, True)]
+
+
+def query_terms(query: str) -> list[str]:
+    """Return the terms to look `query` up by, once each. No character has a special meaning.
+
+    They leave out the parts that `terms` adds: `GitHub` does not ask for `hub`, nor `备份` for `份`.
+    """
+    return list(dict.fromkeys(term for token in _tokens(query) for term in _token_terms(token, False)))
+
+
+def fold(text: str) -> str:
+    """Return `text` without the differences that a search ignores: case, width and accents."""
+    if text.isascii():
+        return text.lower()
+    return "".join(map(_unaccented, unicodedata.normalize("NFKC", text).casefold()))
+
+
+def rank(query: str, texts: Sequence[str], limit: int) -> list[tuple[int, float]]:
+    """Return `(index, score)` for up to `limit` texts that share a term with `query`, best first.
+
+    Scores are positive. Of two texts that score the same, the later comes first.
+    """
+    postings: dict[str, list[tuple[int, int, int]]] = {term: [] for term in query_terms(query)}
+    if not postings or limit <= 0:
+        return []
+    total_length = 0
+    for index, text in enumerate(texts):
+        found = terms(text)
+        total_length += len(found)
+        for term, count in Counter(term for term in found if term in postings).items():
+            postings[term].append((index, count, len(found)))
+    scores = bm25(postings.values(), len(texts), total_length)
+    return sorted(scores.items(), key=lambda item: (item[1], item[0]), reverse=True)[:limit]
+
+
+def bm25(
+    postings: Iterable[Collection[tuple[_Key, int, int]]], total_texts: int, total_length: int
+) -> dict[_Key, float]:
+    """Return a positive score for each text in `postings`.
+
+    There is one collection per query term, holding `(key, count, length)` for every text that has the term:
+    how often it has it, and how many terms it has in all. The totals are those of the whole corpus.
+    """
+    scores: dict[_Key, float] = {}
+    base = _K1 * (1 - _B)
+    slope = _K1 * _B * total_texts / max(total_length, 1)
+    for texts in postings:
+        # The classic idf is zero or less for a term in half of the texts, so a tiny store would find nothing.
+        weight = (_K1 + 1) * math.log(1 + (max(total_texts - len(texts), 0) + 0.5) / (len(texts) + 0.5))
+        for key, count, length in texts:
+            scores[key] = scores.get(key, 0.0) + weight * count / (count + base + slope * length)
+    return scores
+
+
+class _Separators(dict[int, str]):
+    """A `str.translate` table that blanks whatever cannot be in a token. It fills itself as it is used.
+
+    `re` has no class for combining marks, and its `\\w` would cut Hindi and Thai words at every vowel.
+    """
+
+    def __missing__(self, code: int) -> str:
+        character = chr(code)
+        category = unicodedata.category(character)
+        if character in "’ʼ":
+            character = "'"
+        elif (category == "Cf" and character != "\u200b") or 0xFE00 <= code <= 0xFE0F:
+            character = ""
+        elif category[0] not in "LMN" and character not in "'.-+#":
+            character = " "
+        self[code] = character
+        return character
+
+
+_SEPARATORS = _Separators()
+
+
+@cache
+def _token_pattern() -> re.Pattern[str]:
+    letter = f"[^ '.+#{_UNSPACED}-]"
+    return re.compile(
+        rf"[{_UNSPACED}]+"
+        rf"|[0-9]+(?:\.[0-9]+)+"  # 3.12, 10.0.0.1
+        rf"|[A-Za-z](?:\+\+|#)(?!{letter})"  # C++, F#
+        rf"|(?:[A-Za-z]{{1,2}}-(?=[A-Za-z]))?{letter}+(?:'{letter}+)*"  # e-mail, don't, word
+    )
+
+
+def _tokens(text: str) -> Iterator[str]:
+    for token in _token_pattern().findall(unicodedata.normalize("NFKC", text).translate(_SEPARATORS)):
+        if len(token) <= _LONGEST_WORD or not _is_unspaced(token):
+            yield token[:_LONGEST_WORD]
+        else:
+            # Pieces overlap by a character to lose no pair; whole, they would bloat the cache.
+            yield from (token[at : at + _LONGEST_WORD] for at in range(0, len(token) - 1, _LONGEST_WORD - 1))
+
+
+def _is_unspaced(token: str) -> bool:
+    return not token.isascii() and re.match(f"[{_UNSPACED}]", token) is not None
+
+
+@lru_cache(maxsize=50_000)
+def _token_terms(token: str, with_parts: bool) -> tuple[str, ...]:
+    if _is_unspaced(token):
+        pairs = [token[at : at + 2] for at in range(len(token) - 1)]
+        singles = list(token) if with_parts or not pairs else []
+        return tuple(term for term in pairs + singles if term not in _STOP_WORDS)
+    words = _words(token)
+    if with_parts:
+        words += [part for word in words for part in _parts(word)]
+    folded = (fold(word) for word in words)
+    return tuple(_stem(word) for word in folded if word not in _STOP_WORDS and any(map(str.isalnum, word)))
+
+
+def _words(token: str) -> list[str]:
+    if token.lower().endswith("n't"):
+        return []
+    token = re.sub(r"(?i)'(?:s|d|m|ll|re|ve)$", "", token)
+    words = re.split("['-]", token)
+    if len(words) == 1:
+        return words
+    # `e-mail` is also written `email`, and its `e` means nothing alone.
+    return ["".join(words), *(word for word in words if len(word) > 1)]
+
+
+def _parts(word: str) -> list[str]:
+    """Split `3.12`, `getHTTPStatus` and `python3`, but not a hash, whose pieces would match anything."""
+    if "." in word:
+        parts = word.split(".")
+    elif re.fullmatch(r"[A-Za-z]+[0-9]*|[0-9]+[A-Za-z]+", word):
+        parts = re.findall(r"[A-Z]{2,}s(?![a-z])|[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[0-9]+", word)
+    else:
+        return []
+    return [part for part in parts if part != word and (len(part) > 1 or part.isdigit())]
+
+
+@lru_cache(maxsize=8192)
+def _unaccented(character: str) -> str:
+    if character in _PLAIN_LETTERS:
+        return _PLAIN_LETTERS[character]
+    decomposed = unicodedata.normalize("NFD", character)
+    plain = re.sub(_OPTIONAL_MARKS, "", decomposed)
+    return character if plain == decomposed else plain
+
+
+@lru_cache(maxsize=50_000)
+def _stem(word: str) -> str:
+    if len(word) < 3 or not word.isalpha():
+        return word
+    language = "english" if word.isascii() else "russian" if "а" <= word[0] <= "я" else None
+    if language is None:
+        return word
+    import snowballstemmer
+
+    # A stemmer keeps the word in hand as its state, so threads cannot share one. Making one is cheap.
+    return str(snowballstemmer.stemmer(language).stemWord(word))
