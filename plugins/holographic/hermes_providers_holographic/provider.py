@@ -1,12 +1,105 @@
-"""The hooks."""
+"""The hooks. Each opens a transaction on the caller's space and hands the job to another module."""
 
-from hermes_providers import hookimpl
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from hermes_providers import Recalled, Scope, Tool, Turn, WriteEvent, hookimpl
+from hermes_providers_holographic import mirror, tools
+from hermes_providers_holographic.arguments import FACT_FEEDBACK, FACT_STORE
+from hermes_providers_holographic.database import Database
+from hermes_providers_holographic.hermes_store import HermesStore
+from hermes_providers_holographic.importer import Importer
+from hermes_providers_holographic.records import Filter, Space, index_is_stale, reindex
+from hermes_providers_holographic.search import search
+from hermes_providers_holographic.settings import SETTINGS, from_hermes_agent, parse
+
+# Seconds that a hook gives to an unfinished import: little when a reply is waiting on it.
+_IMPORT_BEFORE_RECALL = 0.3
+_IMPORT_OTHERWISE = 1.0
 
 
 class Holographic:
+    """Entries, conversations and facts in a local SQLite file."""
+
     description = "Local fact store with entities and trust scores; needs no key"
     sends = "Nothing leaves this machine."
+    settings = SETTINGS
+
+    @hookimpl
+    def existing_settings(self, config: Mapping[str, Any]) -> Mapping[str, Any]:
+        return from_hermes_agent(config)
+
+    @hookimpl
+    def on_start(self, settings: Mapping[str, Any], data_dir: Path, home: Path) -> str:
+        self._options = options = parse(settings, home)
+        self._database = Database(data_dir)
+        source = HermesStore(options.source, options.default_trust) if options.source else None
+        self._importer = Importer(self._database, source)
+        with self._database.read() as connection:
+            stale = index_is_stale(connection)
+        if stale:
+            with self._database.write() as connection:
+                reindex(connection)
+        return self._database.id
+
+    @hookimpl
+    def on_stop(self) -> None:
+        if hasattr(self, "_database"):
+            self._database.close()
 
     @hookimpl
     def health(self) -> str:
-        return "empty"
+        self._database.check()
+        with self._database.read() as connection:
+            (count,) = connection.execute("SELECT coalesce(sum(records), 0) FROM spaces").fetchone()
+        held = f"{count:,} record{'' if count == 1 else 's'} in {self._database.path}"
+        return "; ".join(filter(None, (held, self._importer.describe())))
+
+    @hookimpl
+    def on_write(self, event: WriteEvent) -> None:
+        with self._database.write() as connection:
+            mirror.apply_write(Space(connection, event.scope), event, self._options.default_trust)
+
+    @hookimpl
+    def on_turn_end(self, turn: Turn) -> None:
+        with self._database.write() as connection:
+            mirror.apply_turn(Space(connection, turn.scope), turn, self._options.default_trust)
+        self._importer.advance(turn.scope, _IMPORT_OTHERWISE)
+
+    @hookimpl
+    def prefetch(self, query: str, scope: Scope, limit: int) -> list[Recalled]:
+        self._importer.advance(scope, _IMPORT_BEFORE_RECALL)
+        which = Filter(self._options.min_trust)
+        with self._database.read() as connection:
+            hits = search(Space(connection, scope), query, which, limit, self._options.half_life)
+        return [record.recalled(score) for record, score in hits]
+
+    @hookimpl
+    def system_prompt(self) -> str:
+        return (
+            "Keep details that do not need to be in every prompt with fact_store, and look there before "
+            "saying that you do not know.\nAfter relying on one of its facts, rate it with fact_feedback."
+        )
+
+    @hookimpl
+    def tools(self) -> list[Tool]:
+        return [FACT_STORE, FACT_FEEDBACK]
+
+    @hookimpl
+    def call_tool(self, name: str, arguments: Mapping[str, Any], scope: Scope) -> Mapping[str, Any]:
+        self._importer.advance(scope, _IMPORT_OTHERWISE)
+        return tools.call(self._database, self._options, name, arguments, scope)
+
+    @hookimpl
+    def list_records(self, scope: Scope) -> list[Recalled]:
+        self._importer.finish(scope)
+        with self._database.read() as connection:
+            return [record.recalled() for record in Space(connection, scope).everything()]
+
+    @hookimpl
+    def erase(self, scope: Scope) -> None:
+        self._importer.renounce(scope)
+        with self._database.write() as connection:
+            Space(connection, scope).erase()
+        self._database.empty_log()
