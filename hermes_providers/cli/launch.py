@@ -72,7 +72,7 @@ def _pass_on(script: Path, tried: Sequence[str]) -> None:
 
 
 def _is_for_the_agent(arguments: Sequence[str]) -> bool:
-    """True for a bare `hermes`, for `chat`, and for any command, subcommand or leading option that we lack."""
+    """True for a bare `hermes`, `chat`, and any command, subcommand or leading option that we lack."""
     import click
 
     from hermes_providers.cli.main import cli

@@ -112,7 +112,7 @@ class Package:
         rows = [row for row in csv.reader(self.read("RECORD").splitlines()) if row and row[0] != file]
         with record.open("w", encoding="utf-8", newline="") as stream:
             csv.writer(stream).writerows([*rows, (file, "", "")])
-        del self.files
+        self.files = [*(row[0] for row in rows), file]
 
 
 def parse_requirements(lines: Iterable[str]) -> Iterator[Requirement]:
