@@ -12,8 +12,9 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from hermes_providers import Scope
 from hermes_providers_holographic import Holographic
+
+from hermes_providers import Scope
 
 SCOPE = Scope("benchmark")
 CHANCE = random.Random(0)

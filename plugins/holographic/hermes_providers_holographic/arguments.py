@@ -108,7 +108,8 @@ FACT_STORE = Tool(
     "A large local store of facts, beside the small `memory` in the prompt. "
     "add(content): keep one self-contained fact. search(query): find by words. "
     "probe(entity): facts about a person or thing. related(entity): facts about what is linked to it. "
-    "reason(entities): facts that involve all of them. contradict(entity?): pairs that seem to disagree. "
+    "reason(entities): facts that involve all of them. contradict(entity?): pairs that seem to disagree; "
+    "with no entity, only recent facts are checked against the rest. "
     "update(fact_id, ...), remove(fact_id), list().",
     {
         "type": "object",

@@ -15,7 +15,7 @@ from hermes_providers_holographic.records import Filter, Record, Space
 from hermes_providers_holographic.search import Hit, best, standing
 from hermes_providers_holographic.settings import Options
 
-CANDIDATES = 300
+_CANDIDATES = 300
 _NEIGHBOURS = 8
 _RIVALS = 8
 _RIVALS_PER_TERM = 1000
@@ -69,7 +69,7 @@ class Composer:
         if name:
             notes = self._mentioning([self._spellings(language.key(name))])
         else:
-            notes = self._space.newest(self._which, CANDIDATES)
+            notes = self._space.newest(self._which, _CANDIDATES)
         conflicts = [self._conflict(*found) for found in self._disagreements(notes)]
         conflicts.sort(key=lambda conflict: (conflict.score, conflict.first.updated), reverse=True)
         return conflicts[:limit]
@@ -78,7 +78,7 @@ class Composer:
         keys = {key} | self._space.aliases(key)
         return keys.union(*map(self._space.aliases, keys))
 
-    def _mentioning(self, groups: Sequence[set[str]], limit: int = CANDIDATES) -> list[Record]:
+    def _mentioning(self, groups: Sequence[set[str]], limit: int = _CANDIDATES) -> list[Record]:
         ids = [set[int]().union(*map(self._space.notes_naming, group)) for group in groups]
         notes = self._space.among(set.intersection(*ids), self._which, limit)
         return [note for note in notes if all(_mentions(note, group) for group in groups)]
@@ -92,7 +92,7 @@ class Composer:
         links: dict[int, tuple[Record, float, str]] = {}
         for key in sorted(ties, key=ties.__getitem__, reverse=True)[:_NEIGHBOURS]:
             group = self._spellings(key)
-            for note in self._mentioning([group], CANDIDATES // 3):
+            for note in self._mentioning([group], _CANDIDATES // 3):
                 if not _mentions(note, own):
                     pull = ties[key] * self._presence(self._vector(note), group)
                     if note.id not in links or pull > links[note.id][1]:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from hermes_providers import lexical
 
 MOST_ENTITIES = 32
+_LONGEST_QUESTION = 10
 
 # Words that are capitalised without naming anything, mostly because notes tend to open with them.
 _NOT_NAMES_TEXT = """
@@ -67,8 +68,8 @@ def aliases(text: str) -> list[tuple[str, str]]:
 
 
 def only_asks(text: str) -> bool:
-    """Whether `text` is questions and nothing else, a word of greeting aside."""
-    if len(text) > 2000:
+    """Whether `text` is a short question and nothing else. A long one usually tells something as well."""
+    if len(text) > 500 or len(stems(text)) > _LONGEST_QUESTION:
         return False
     sentences = [sentence.strip() for sentence in _SENTENCE.split(text)]
     statements = [sentence for sentence in sentences if not _ASKING.search(sentence)]

@@ -32,10 +32,26 @@ def apply_turn(space: Space, turn: Turn, trust: float) -> None:
         if message["role"] not in ("user", "assistant") or not text or text.isspace():
             continue
         if space.by_ref("message", ref) is None:
-            when = _sent_at(message, turn)
-            record = Record("message", text, trust, when, when, turn.scope.project, ref, turn.scope.user)
-            asks = language.only_asks(text)
-            space.add(record._replace(role=message["role"], session=turn.scope.session_id, asks=asks))
+            space.add(_message(message, turn, trust))
+
+
+def _message(message: Mapping[str, Any], turn: Turn, trust: float) -> Record:
+    when = _sent_at(message, turn)
+    return Record(
+        "message",
+        message["content"],
+        trust,
+        created=when,
+        updated=when,
+        project=turn.scope.project,
+        ref=str(message["id"]),
+        author=turn.scope.user,
+        role=message["role"],
+        session=turn.scope.session_id,
+        # People say "I", and are asked about by name.
+        tags=str(message.get("name") or ""),
+        asks=language.only_asks(message["content"]),
+    )
 
 
 def _entry(event: WriteEvent, trust: float) -> Record:

@@ -1,5 +1,6 @@
 """Lexical recall: BM25 over a space's postings, weighted by trust, age and the kind of record."""
 
+import math
 import time
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
@@ -45,15 +46,17 @@ def search(
     records, length, highest_trust = space.totals()
     scores = lexical.bm25((space.postings(term, notes_only) for term in asked), records, length)
     size = max(limit, _SMALLEST_POOL)
-    pool: list[Hit] = []
+    # Kept apart, so that a question asked many times cannot crowd its answer out.
+    answers: list[Hit] = []
+    questions: list[Hit] = []
     for ids in _batches(scores):
-        if len(pool) == size and scores[ids[0]] * highest_trust < pool[-1].score:
+        if len(answers) == size and scores[ids[0]] * highest_trust < answers[-1].score:
             break
         for record in space.among(ids, which):
             weight = standing(record, half_life) * _prior(record, asked)
-            pool.append(Hit(record, scores[record.id] * weight))
-        pool = best(pool, size)
-    return best(_answers_first(pool), max(limit, 0))
+            (questions if record.asks else answers).append(Hit(record, scores[record.id] * weight))
+        answers, questions = best(answers, size), best(questions, size)
+    return best(answers + _held_below(questions, answers), max(limit, 0))
 
 
 def _batches(scores: Mapping[int, float]) -> Iterator[list[int]]:
@@ -70,9 +73,7 @@ def _prior(record: Record, asked: Mapping[str, None]) -> float:
     return _SAME_QUESTION if 2 * sum(term in asked for term in terms) > len(terms) else _QUESTION
 
 
-def _answers_first(pool: list[Hit]) -> list[Hit]:
+def _held_below(questions: list[Hit], answers: list[Hit]) -> list[Hit]:
     """Keep questions below the best note: they match a query's wording better than any answer does."""
-    top = next((hit.score for hit in pool if hit.record.kind != "message"), None)
-    if top is None:
-        return pool
-    return [Hit(record, min(score, top * 0.99) if record.asks else score) for record, score in pool]
+    top = next((hit.score for hit in answers if hit.record.kind != "message"), math.inf)
+    return [Hit(record, min(score, top * 0.99)) for record, score in questions]
