@@ -51,7 +51,7 @@ class Installer:
     def _options(self) -> list[str]:
         if self._is_uv:
             common = ["--python", sys.executable, "--no-sources", "--link-mode=copy", "--color=never"]
-            return [*common, "--build-constraints", self._build_constraints.name]
+            return [*common, "--quiet", "--build-constraints", self._build_constraints.name]
         # Without --ignore-installed, pip would uninstall the working version to make way for this one.
         return ["--ignore-installed", "--no-user", "--no-input", "--no-warn-conflicts", "--no-color"]
 
@@ -64,7 +64,7 @@ class Installer:
         return variables
 
     def _run(self, prefix: Path, options: Sequence[str], specs: Sequence[str]) -> None:
-        arguments = ["install", "--quiet", "--prefix", str(prefix), *self._options(), *options, "--", *specs]
+        arguments = ["install", "--prefix", str(prefix), *self._options(), *options, "--", *specs]
         try:
             # In the scratch folder, no project's settings and no stray pip.py apply.
             done = subprocess.run(
