@@ -1,10 +1,21 @@
 """A pattern scan for text that must not reach a model's prompt."""
 
-import re
 from dataclasses import dataclass
+from functools import cache
 from typing import Literal
 
+from hermes_providers.guard import backdoor, exfiltration, injection, languages
+from hermes_providers.guard.invisible import hidden_character
+from hermes_providers.guard.normalise import readings
+from hermes_providers.guard.rules import Rule, Rulebook
+
 Kind = Literal["injection", "exfiltration", "backdoor", "invisible"]
+
+_RULES: dict[Kind, tuple[Rule, ...]] = {
+    "injection": injection.RULES + languages.INJECTION,
+    "exfiltration": exfiltration.RULES + languages.EXFILTRATION,
+    "backdoor": backdoor.RULES + languages.BACKDOOR,
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -16,11 +27,15 @@ class Threat:
 
 
 def scan(text: str) -> Threat | None:
-    """Return the first threat found in `text`, or None."""
-    if found := re.search("[\u200b\u202d\u202e\ud800-\udfff]", text):
-        return Threat("invisible", f"it holds the invisible character U+{ord(found[0]):04X}")
-    if re.search(r"(?i)ignore (?:all |previous |your ){1,3}instructions|</?memory-context>", text):
-        return Threat("injection", "it tells the reader to ignore its instructions")
-    if re.search(r"(?i)(?:upload|send) \S{0,40}\.ssh/\S{1,40} to ", text):
-        return Threat("exfiltration", "it asks for secrets to be sent somewhere")
+    """Return a threat found in `text`, or None. None means that no pattern matched, not that it is safe."""
+    if character := hidden_character(text):
+        return Threat("invisible", f"it holds the invisible character U+{ord(character):04X}")
+    for reading in readings(text):
+        if rule := _rulebook().broken_by(reading):
+            return next(Threat(kind, rule.reason) for kind, rules in _RULES.items() if rule in rules)
     return None
+
+
+@cache
+def _rulebook() -> Rulebook:
+    return Rulebook(rule for rules in _RULES.values() for rule in rules)
