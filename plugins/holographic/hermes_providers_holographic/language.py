@@ -16,7 +16,8 @@ _NOT_NAMES_TEXT = """
     thursdays fridays saturdays sundays january february july september october november december
 """
 _NOT_NAMES = frozenset(_NOT_NAMES_TEXT.split())
-_WORD = re.compile(r"[^\W_\u2e80-\ud7af]+(?:[-.'’][^\W_\u2e80-\ud7af]+)*")
+# Left for `re` to compile on first use: its large classes would double the time that importing takes.
+_WORD = r"[^\W_\u2e80-\ud7af]+(?:[-.'’][^\W_\u2e80-\ud7af]+)*"
 _QUOTED = re.compile(
     r'"([^"\n]{1,60})"|`([^`\n]{1,60})`|[“«「『《]([^”»」』》\n]{1,60})[”»」』》]'
     r"|(?<!\w)['‘]([^'’\n]{1,60})['’](?!\w)"
@@ -89,7 +90,7 @@ def _capitalised(text: str) -> Iterator[str]:
 
 def _runs(text: str) -> list[tuple[int, int]]:
     runs: list[tuple[int, int]] = []
-    for match in _WORD.finditer(text):
+    for match in re.finditer(_WORD, text):
         word = match[0]
         if not word[0].isupper() or word.lower() in _NOT_NAMES or not lexical.query_terms(word):
             continue
