@@ -37,14 +37,15 @@ def test_recall_follows_the_memory_tool(home):
 def test_turns_and_facts_reach_a_later_session_of_the_same_user_only(home):
     with MemoryManager(home=home) as memory, memory.session(user="ana") as session:
         session.end_turn("My salary went up", "Congratulations")
-        assert session.call_tool("fact_store", {"action": "add", "content": "Salary day is the 25th"})[
-            "success"
-        ]
+        session.call_tool("fact_store", {"action": "add", "content": "Salary day is the 25th"})
         assert memory.flush()
-    with MemoryManager(home=home) as memory:
-        with memory.session(user="ana") as ana, memory.session(user="ben") as ben:
-            assert set(recalled(ana, "salary")) == {"My salary went up", "Salary day is the 25th"}
-            assert recalled(ben, "salary") == recalled(ben, "staging port") == []
+    with (
+        MemoryManager(home=home) as memory,
+        memory.session(user="ana") as ana,
+        memory.session(user="ben") as ben,
+    ):
+        assert set(recalled(ana, "salary")) == {"My salary went up", "Salary day is the 25th"}
+        assert recalled(ben, "salary") == recalled(ben, "staging port") == []
 
 
 def test_the_owner_gets_hermes_agents_facts_and_settings_unless_ours_differ(home):
