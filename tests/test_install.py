@@ -145,9 +145,7 @@ def test_a_failed_update_keeps_the_old_version_and_the_others_are_still_updated(
 @under_uv
 def test_an_import_that_hangs_is_given_up_on(machine, index, tmp_path):
     hangs = wheel(tmp_path, "notes", provider="notes", code="import time; time.sleep(600)")
-    script = (
-        f"from hermes_providers.host.install import install, probe; probe.TIME_LIMIT = 1; install('{hangs}')"
-    )
+    script = f"from hermes_providers.host.install import install, probe; probe.TIME_LIMIT = 1; install('{hangs}')"
     done = machine.run(machine.python, "-c", script, status=1)
     assert "still loading after 1 seconds" in done.stderr
     assert "notes" not in machine.plugins()
@@ -201,9 +199,7 @@ def test_credentials_are_neither_printed_nor_kept(machine, index):
 @under_both
 def test_removing_takes_out_exactly_what_installing_put_in(machine, index, tmp_path):
     before = machine.snapshot()
-    machine.hermes(
-        "plugins", "install", wheel(tmp_path, "notes", provider="notes", scripts="jot = notes:main")
-    )
+    machine.hermes("plugins", "install", wheel(tmp_path, "notes", provider="notes", scripts="jot = notes:main"))
     assert machine.evaluate("notes", "notes.Provider.__name__") == "Provider"
     assert str(machine.python) in (machine.prefix / "bin" / "jot").read_text()
     machine.hermes("plugins", "rm", "notes")
@@ -223,9 +219,7 @@ def test_removing_an_enabled_plugin_says_what_becomes_of_its_writes(machine, ind
 
 @under_uv
 def test_only_a_plugin_that_nothing_needs_can_be_removed(machine, index, tmp_path):
-    machine.add(
-        wheel(tmp_path, "base", provider="base"), wheel(tmp_path, "top", provider="top", needs=["base"])
-    )
+    machine.add(wheel(tmp_path, "base", provider="base"), wheel(tmp_path, "top", provider="top", needs=["base"]))
     assert "cannot be removed" in refusal(machine, "remove", "hermes_providers")
     assert "No plugin named click" in refusal(machine, "remove", "click")
     assert "needed by top" in refusal(machine, "remove", "base")

@@ -58,9 +58,7 @@ def test_what_is_no_source_is_refused_before_any_installer_sees_it(typed):
         sources.parse(typed)
 
 
-@pytest.mark.parametrize(
-    "name", ["mem0", "honcho", "retaindb", "hindsight", "supermemory", "openviking", "byterover"]
-)
+@pytest.mark.parametrize("name", ["mem0", "honcho", "retaindb", "hindsight", "supermemory", "openviking", "byterover"])
 def test_a_planned_name_is_bundled_or_refused_and_never_a_requirement(name):
     if name in catalogue():
         assert sources.parse(name).first_party

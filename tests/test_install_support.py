@@ -199,9 +199,7 @@ def only_index(machine, folder):
     threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
     index.url = f"http://127.0.0.1:{server.server_port}"
     before = machine.variables
-    machine.variables = {
-        name: value for name, value in before.items() if not name.startswith(("PIP_", "UV_"))
-    }
+    machine.variables = {name: value for name, value in before.items() if not name.startswith(("PIP_", "UV_"))}
     machine.variables |= {"PIP_CONFIG_FILE": os.devnull, "PIP_INDEX_URL": index.url, "PIP_NO_CACHE_DIR": "1"}
     machine.variables |= {"UV_NO_CONFIG": "1", "UV_DEFAULT_INDEX": index.url, "UV_NO_CACHE": "1"}
     try:

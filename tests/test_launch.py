@@ -43,9 +43,7 @@ class Shell:
 
     def run(self, *words):
         variables = os.environ | {"PATH": os.pathsep.join(self.path), "PYTHONPATH": str(self.root)}
-        return subprocess.run(
-            words, env=variables | self.variables, capture_output=True, text=True, timeout=60
-        )
+        return subprocess.run(words, env=variables | self.variables, capture_output=True, text=True, timeout=60)
 
 
 @pytest.fixture
@@ -96,7 +94,15 @@ def test_what_we_lack_goes_to_the_agent_further_along_path(shell, line):
 
 @pytest.mark.parametrize(
     "line",
-    ["plugins ls", "plugins", "plugins install", "plugins --help", "--help", "-p chat plugins list"],
+    [
+        "plugins ls",
+        "plugins",
+        "plugins install",
+        "plugins --help",
+        "--help",
+        "--completion zsh",
+        "-p chat plugins list",
+    ],
 )
 def test_what_we_have_stays_with_us(shell, line):
     shell.put("agent", AGENT)

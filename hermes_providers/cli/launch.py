@@ -86,7 +86,7 @@ def _is_for_the_agent(arguments: Sequence[str]) -> bool:
         word = words.pop(0)
         if word.startswith("-"):
             option = _option(command, context, word)
-            if option is None or (option.is_eager and option.is_flag):
+            if option is None or option.is_eager:
                 return option is None
             if not option.is_flag and word in option.opts:
                 del words[:1]

@@ -46,9 +46,7 @@ def _progress() -> Iterator[Callable[[str], None]]:
 
         def advance(step: str) -> None:
             if not bars:
-                bar = click.progressbar(
-                    length=4, item_show_func=_caption, width=12, show_eta=False, file=sys.stderr
-                )
+                bar = click.progressbar(length=4, item_show_func=_caption, width=12, show_eta=False, file=sys.stderr)
                 bars.append(stack.enter_context(bar))
             bars[0].update(1, step)
 
@@ -64,9 +62,7 @@ def _report(outcome: "Outcome") -> None:
     plugin = outcome.plugin
     named = f"{plugin.name} {plugin.version}"
     if not outcome.changed:
-        say(
-            f"{named} is already installed" + (", from a folder that it follows." if plugin.editable else ".")
-        )
+        say(f"{named} is already installed" + (", from a folder that it follows." if plugin.editable else "."))
         return
     if outcome.previous is None:
         done = f"Installed {named}"

@@ -35,9 +35,7 @@ class Bundled:
         """Changes whenever the sources do, which the version of an unpublished package need not."""
         total = hashlib.sha256()
         for file in self._files():
-            total.update(
-                file.as_posix().encode() + hashlib.sha256((self.folder / file).read_bytes()).digest()
-            )
+            total.update(file.as_posix().encode() + hashlib.sha256((self.folder / file).read_bytes()).digest())
         return total.hexdigest()
 
     def copy_to(self, folder: Path) -> Path:

@@ -153,6 +153,4 @@ def _drop(old: Package, installed: Mapping[str, Package], folder: Path, change: 
         raise PluginError(
             f"{old.name} was put in {old.site} by other means. Remove it with the tool that installed it."
         )
-    change.drop(
-        old, {path for other in installed.values() if other.name != old.name for path in other.paths()}
-    )
+    change.drop(old, {path for other in installed.values() if other.name != old.name for path in other.paths()})

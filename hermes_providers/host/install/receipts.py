@@ -96,9 +96,7 @@ def _toml(value: object) -> str:
 
 def _edit_pipx(text: str, plugin: Package, wheel: Path | None) -> str:
     metadata = json.loads(text)
-    injected = {
-        name: one for name, one in metadata["injected_packages"].items() if normalise(name) != plugin.name
-    }
+    injected = {name: one for name, one in metadata["injected_packages"].items() if normalise(name) != plugin.name}
     if wheel:
         extras = f"[{','.join(plugin.origin.extras)}]" if plugin.origin.extras else ""
         # The fields differ between versions of pipx; the main package's entry shows which this one wants.

@@ -131,9 +131,7 @@ def _from_path(text: str) -> Source:
         return Source(path.as_uri(), path=path)
     if (path / "HEAD").is_file():
         return Source(f"git+{path.as_uri()}")
-    raise PluginError(
-        f"{path} is not a Python package. Give a folder that has a pyproject.toml, a wheel or an sdist."
-    )
+    raise PluginError(f"{path} is not a Python package. Give a folder that has a pyproject.toml, a wheel or an sdist.")
 
 
 def _from_requirement(text: str) -> Source:

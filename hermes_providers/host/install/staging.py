@@ -51,9 +51,7 @@ class Stage:
     def _fetch(self, source: Source) -> Package:
         ours, prefix = source.first_party, self._scratch / "plugin"
         try:
-            self._installer.fetch(
-                ours.copy_to(self._scratch / "source").as_uri() if ours else source.spec, prefix
-            )
+            self._installer.fetch(ours.copy_to(self._scratch / "source").as_uri() if ours else source.spec, prefix)
         except InstallerFailed as failure:
             raise PluginError(
                 f"{source.label} could not be fetched or built:\n{failure}\n"
@@ -100,9 +98,7 @@ class Stage:
 def _plain(need: Requirement, held: Mapping[str, Package]) -> str:
     """Without its marker, which has been applied, and without a URL that would compete with a stand-in."""
     name = need.name + (f"[{','.join(sorted(need.extras))}]" if need.extras else "")
-    return (
-        f"{name} @ {need.url}" if need.url and normalise(need.name) not in held else f"{name}{need.specifier}"
-    )
+    return f"{name} @ {need.url}" if need.url and normalise(need.name) not in held else f"{name}{need.specifier}"
 
 
 def _is_version(text: str) -> bool:
