@@ -1,19 +1,72 @@
-"""The memory layer for AI agents."""
+"""The memory layer for AI agents. Read `hookspecs`, `manager` and `session`, in that order."""
 
-from hermes_providers.errors import EventRejected, NeedsAttention, TryAgain
-from hermes_providers.hookspecs import hookimpl
-from hermes_providers.values import Recall, Recalled, Scope, Setting, Tool, Turn, WriteEvent
+from typing import TYPE_CHECKING
+
+from hermes_providers.errors import (
+    ConfigError,
+    EventRejected,
+    HermesError,
+    NeedsAttention,
+    PluginError,
+    ProviderError,
+    Refused,
+    StorageError,
+    TryAgain,
+    UsageError,
+)
+
+if TYPE_CHECKING:
+    from hermes_providers.aio import AsyncMemoryManager, AsyncSession
+    from hermes_providers.entries.edits import Operation
+    from hermes_providers.hookspecs import hookimpl
+    from hermes_providers.manager import MemoryManager
+    from hermes_providers.session import Session
+    from hermes_providers.values import Recall, Recalled, Scope, Setting, Tool, Turn, WriteEvent
 
 __all__ = [
+    "AsyncMemoryManager",
+    "AsyncSession",
+    "ConfigError",
     "EventRejected",
+    "HermesError",
+    "MemoryManager",
     "NeedsAttention",
+    "Operation",
+    "PluginError",
+    "ProviderError",
     "Recall",
     "Recalled",
+    "Refused",
     "Scope",
+    "Session",
     "Setting",
+    "StorageError",
     "Tool",
     "TryAgain",
     "Turn",
+    "UsageError",
     "WriteEvent",
     "hookimpl",
 ]
+
+# Imported on first use, so that the `hermes` script costs next to nothing when it only hands over.
+_MODULES = {
+    "AsyncMemoryManager": "aio",
+    "AsyncSession": "aio",
+    "MemoryManager": "manager",
+    "Operation": "entries.edits",
+    "Session": "session",
+    "hookimpl": "hookspecs",
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        if name not in __all__:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        from importlib import import_module
+
+        return getattr(import_module(f"{__name__}.{_MODULES.get(name, 'values')}"), name)
+
+    def __dir__() -> list[str]:
+        return [*globals(), *__all__]

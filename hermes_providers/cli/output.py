@@ -6,7 +6,8 @@ import os
 import re
 import sys
 from collections.abc import Sequence
-from datetime import date
+from contextlib import redirect_stdout
+from datetime import date, datetime
 from typing import TextIO
 
 import click
@@ -18,8 +19,14 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON."
 yes_option = click.option("--yes", "-y", is_flag=True, help="Ask nothing.")
 
 
+def reserve_stdout() -> None:
+    """Until the command ends, only this module reaches standard output; `print` goes to standard error."""
+    context = click.get_current_context().find_root()
+    context.meta["stdout"] = sys.stdout
+    context.with_resource(redirect_stdout(sys.stderr))
+
+
 def _stdout() -> TextIO:
-    """The real standard output: while a command runs, what plugins print goes to standard error instead."""
     context = click.get_current_context(silent=True)
     stream: TextIO = context.meta["stdout"] if context and "stdout" in context.meta else sys.stdout
     return stream
@@ -63,6 +70,14 @@ def say_table(rows: Sequence[Sequence[str]]) -> None:
     for row in rows:
         left = "".join(cell.ljust(width + 2) for cell, width in zip(row, widths, strict=False))
         say((left + row[-1].replace("\n", "\n" + " " * len(left))).rstrip())
+
+
+def when(moment: datetime | None, layout: str = "%Y-%m-%d %H:%M") -> str:
+    """A moment in local time, or nothing."""
+    try:
+        return moment.astimezone().strftime(layout) if moment else ""
+    except (OverflowError, ValueError):
+        return ""
 
 
 def interactive() -> bool:

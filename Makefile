@@ -1,0 +1,35 @@
+PYTHON ?= python3
+BIN := .venv/bin
+PEER := .venv-peer
+PLUGINS := $(patsubst %/pyproject.toml,%,$(wildcard plugins/*/pyproject.toml))
+
+.PHONY: demo test lint peer bench
+
+demo: ## Run the main job in a scratch environment and a scratch home
+	@$(PYTHON) contrib/demo/run.py
+
+test: lint ## Run every check
+	$(BIN)/pytest
+
+lint: .venv/ready
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+peer: $(PEER)/ready ## Install Hermes Agent, for the benchmarks and the tests that share a home with it
+
+bench: .venv/ready peer ## Measure this project and Hermes Agent side by side
+	$(BIN)/python contrib/benchmarks/overhead.py $(PEER)
+	$(BIN)/python contrib/benchmarks/faults.py $(PEER)
+
+# One command for all of them, so that no installer looks for our own names on an index.
+.venv/ready: pyproject.toml $(addsuffix /pyproject.toml,$(PLUGINS))
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --editable ".[dev]" $(addprefix --editable ./,$(PLUGINS))
+	@touch $@
+
+$(PEER)/ready:
+	$(PYTHON) -m venv $(PEER)
+	$(PEER)/bin/python -m pip install --quiet hermes-agent==0.19.0
+	@touch $@

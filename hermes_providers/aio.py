@@ -1,0 +1,150 @@
+"""The same API for asyncio programs: one engine, with each blocking call moved off the event loop."""
+
+import asyncio
+import os
+from collections.abc import (
+    AsyncIterable,
+    AsyncIterator,
+    Awaitable,
+    Callable,
+    Coroutine,
+    Generator,
+    Iterable,
+    Iterator,
+    Mapping,
+)
+from functools import partial, wraps
+from typing import Any, Concatenate, Generic, ParamSpec, Self, TypeVar, overload
+
+from hermes_providers.guard.fence import Scrubber
+from hermes_providers.host.threads import Pool
+from hermes_providers.manager import CLOSE_TIMEOUT, Id, MemoryManager
+from hermes_providers.session import Session
+
+P = ParamSpec("P")
+T = TypeVar("T")
+Inner = TypeVar("Inner")
+
+
+class _Front(Generic[Inner]):
+    """Uses its own threads, since the loop's default executor is small and belongs to the application."""
+
+    def __init__(self, inner: Inner, pool: Pool) -> None:
+        self._inner = inner
+        self._pool = pool
+
+    async def _run(self, job: Callable[[], T]) -> T:
+        return await asyncio.wrap_future(self._pool.submit(job))
+
+
+def _off_loop(
+    method: Callable[Concatenate[Inner, P], T],
+) -> Callable[Concatenate[_Front[Inner], P], Coroutine[Any, Any, T]]:
+    async def call(front: _Front[Inner], /, *args: P.args, **kwargs: P.kwargs) -> T:
+        return await front._run(partial(method, front._inner, *args, **kwargs))
+
+    return wraps(method)(call)
+
+
+class AsyncSession(_Front[Session]):
+    """A `Session` whose methods are awaited."""
+
+    def __init__(self, inner: Session, pool: Pool) -> None:
+        super().__init__(inner, pool)
+        self.id = inner.id
+        self.scope = inner.scope
+        self.system_prompt = inner.system_prompt
+        self.warnings = inner.warnings
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        """Leaving only detaches: the session can be resumed by its id."""
+
+    @property
+    def tools(self) -> list[dict[str, Any]]:
+        return self._inner.tools
+
+    prefetch = _off_loop(Session.prefetch)
+    call_tool = _off_loop(Session.call_tool)
+    end_turn = _off_loop(Session.end_turn)
+    search = _off_loop(Session.search)
+    before_compress = _off_loop(Session.before_compress)
+    end = _off_loop(Session.end)
+
+    @overload
+    def scrub(self, chunks: AsyncIterable[str]) -> AsyncIterator[str]: ...
+    @overload
+    def scrub(self, chunks: Iterable[str]) -> Iterator[str]: ...
+    def scrub(self, chunks: AsyncIterable[str] | Iterable[str]) -> AsyncIterator[str] | Iterator[str]:
+        """Pass a streamed reply on, without any echo of recalled memory. An async stream gives an async one."""
+        return _scrub(chunks) if isinstance(chunks, AsyncIterable) else self._inner.scrub(chunks)
+
+
+class Opening:
+    """A session on its way: `await` it, or enter it with `async with`."""
+
+    def __init__(self, open_session: Callable[[], Awaitable[AsyncSession]]) -> None:
+        self._open = open_session
+
+    def __await__(self) -> Generator[Any, None, AsyncSession]:
+        return self._open().__await__()
+
+    async def __aenter__(self) -> AsyncSession:
+        return await self
+
+    async def __aexit__(self, *exception: object) -> None:
+        """Leaving only detaches: the session can be resumed by its id."""
+
+
+class AsyncMemoryManager(_Front[MemoryManager]):
+    """A `MemoryManager` whose methods are awaited. Building one reads the config and opens the database."""
+
+    def __init__(
+        self,
+        home: str | os.PathLike[str] | None = None,
+        providers: Mapping[str, object] | None = None,
+        *,
+        deliver: bool = True,
+    ) -> None:
+        super().__init__(MemoryManager(home, providers, deliver=deliver), Pool())
+        self.home = self._inner.home
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        await self.close()
+
+    def session(
+        self, id: Id = None, user: Id = None, group: Id = None, project: Id = None, source: str | None = None
+    ) -> Opening:
+        async def open_session() -> AsyncSession:
+            return AsyncSession(
+                await self._run(partial(self._inner.session, id, user, group, project, source)), self._pool
+            )
+
+        return Opening(open_session)
+
+    recall = _off_loop(MemoryManager.recall)
+    flush = _off_loop(MemoryManager.flush)
+    sync = _off_loop(MemoryManager.sync)
+    delivery = _off_loop(MemoryManager.delivery)
+    status = _off_loop(MemoryManager.status)
+    switch_off = _off_loop(MemoryManager.switch_off)
+
+    async def close(self, timeout: float = CLOSE_TIMEOUT) -> None:
+        try:
+            await self._run(partial(self._inner.close, timeout))
+        finally:
+            self._pool.close()
+
+
+async def _scrub(chunks: AsyncIterable[str]) -> AsyncIterator[str]:
+    scrubber = Scrubber()
+    async for chunk in chunks:
+        if text := scrubber.feed(chunk):
+            yield text
+    if rest := scrubber.finish():
+        yield rest

@@ -1,0 +1,92 @@
+"""`hermes config`."""
+
+import json
+
+import click
+import yaml
+
+from hermes_providers.cli import output
+from hermes_providers.cli.app import App, pass_app
+from hermes_providers.config import keys
+from hermes_providers.config.options import SETTINGS, Options, rule
+from hermes_providers.errors import ConfigError
+from hermes_providers.host import discovery
+
+
+def _complete(ctx: click.Context, param: click.Parameter, incomplete: str) -> list[str]:
+    return [name for name in SETTINGS if name.startswith(incomplete) and "*" not in name]
+
+
+key_argument = click.argument("key", shell_complete=_complete)
+
+
+@click.group()
+def config() -> None:
+    """Read and change the profile's settings."""
+
+
+@config.command()
+@key_argument
+@output.json_option
+@pass_app
+def get(app: App, key: str, as_json: bool) -> None:
+    """Print a setting, or its default."""
+    value = keys.get(app.home, key)
+    if as_json:
+        output.say_json(value)
+    elif isinstance(value, dict):
+        _say_yaml(value)
+    else:
+        output.say(value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str))
+
+
+@config.command("set", context_settings={"ignore_unknown_options": True, "help_option_names": ["--help"]})
+@key_argument
+@click.argument("value")
+@pass_app
+def set_value(app: App, key: str, value: str) -> None:
+    """Change a setting, and no other line.
+
+    A secret, or a KEY in capitals, goes to .env.
+    """
+    section, *rest = parts = keys.split(key)
+    if section != "plugins" or len(rest) != 2 or rule(parts) or rest[0] not in discovery.installed():
+        output.say(f"Saved {key} in {keys.assign(app.home, key, value)}.")
+        return
+    from hermes_providers.host.setup import Setup
+
+    # Only the provider knows what its settings may be, and which of them are secret.
+    with Setup(app.home, rest[0]) as provider:
+        try:
+            provider.choose(rest[1], value)
+        except ValueError as error:
+            raise ConfigError(f"{error}. Nothing was changed.") from None
+        provider.save(enable=False)
+    output.say(f"Saved {key}.")
+
+
+@config.command()
+@key_argument
+@pass_app
+def unset(app: App, key: str) -> None:
+    """Return a setting to its default."""
+    output.say(f"Unset {key}." if keys.unset(app.home, key) else f"{key} was not set.")
+
+
+@config.command()
+@output.json_option
+@pass_app
+def show(app: App, as_json: bool) -> None:
+    """Print every setting, with secrets masked."""
+    settings = keys.show(app.home)
+    for warning in Options.read(app.home).warnings:
+        output.note(warning)
+    if as_json:
+        output.say_json(settings)
+    else:
+        output.say(f"# {app.home / 'config.yaml'}, with the defaults filled in")
+        _say_yaml(settings)
+
+
+def _say_yaml(value: object) -> None:
+    output.say(yaml.safe_dump(value, allow_unicode=True, sort_keys=False).rstrip())

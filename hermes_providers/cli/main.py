@@ -1,0 +1,80 @@
+"""The top of the command line."""
+
+import io
+import logging
+import sys
+from importlib import import_module
+from typing import Any
+
+import click
+
+from hermes_providers.cli import output
+from hermes_providers.cli.app import App, complete_profiles
+from hermes_providers.errors import HermesError, UsageError
+
+_GROUPS = ("config", "memory", "plugins", "profile")
+
+
+class _Notes(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        output.note(record.getMessage())
+
+
+class _Top(click.Group):
+    """Imports a command's module only to run it, and turns our errors into messages and exit codes."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_GROUPS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _GROUPS:
+            return None
+        group: click.Command = getattr(import_module(f"hermes_providers.cli.{cmd_name}"), cmd_name)
+        return group
+
+    def invoke(self, ctx: click.Context) -> Any:
+        log, handler = logging.getLogger("hermes_providers"), _Notes(logging.WARNING)
+        log.addHandler(handler)
+        try:
+            return super().invoke(ctx)
+        except HermesError as error:
+            output.note(f"Error: {error}", "red")
+            raise SystemExit(2 if isinstance(error, UsageError) else 1) from None
+        finally:
+            log.removeHandler(handler)
+
+
+def _print_completion(ctx: click.Context, param: click.Parameter, shell: str | None) -> None:
+    if shell is None or ctx.resilient_parsing:
+        return
+    from click.shell_completion import shell_complete
+
+    name = ctx.find_root().info_name or "hermes"
+    ctx.exit(shell_complete(cli, {}, name, f"_{name.replace('-', '_').upper()}_COMPLETE", f"{shell}_source"))
+
+
+@click.group(cls=_Top, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.option("-p", "--profile", metavar="NAME", shell_complete=complete_profiles, help="Use this profile.")
+@click.option(
+    "--completion",
+    type=click.Choice(["bash", "zsh", "fish"]),
+    is_eager=True,
+    expose_value=False,
+    callback=_print_completion,
+    help="Print the shell's completion script.",
+)
+@click.version_option(package_name="hermes-providers", message="hermes-providers %(version)s")
+@click.pass_context
+def cli(ctx: click.Context, profile: str | None) -> None:
+    """Memory for AI agents: a small curated store, mirrored to the providers you choose.
+
+    Start with `memory setup`. Everything is kept under HERMES_HOME, which defaults to ~/.hermes.
+    """
+    ctx.obj = App(profile)
+
+
+def main(prog_name: str) -> None:
+    # A console that cannot show a character must not turn a finished write into a crash.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    cli(prog_name=prog_name)

@@ -1,0 +1,67 @@
+"""`hermes memory status`."""
+
+import click
+
+from hermes_providers.cli import output
+from hermes_providers.cli.app import App, Who, pass_app, who_options
+from hermes_providers.config.command import command
+from hermes_providers.host.health import ProviderStatus
+from hermes_providers.manager import Status
+from hermes_providers.text import count, preview
+
+
+@click.command()
+@who_options
+@output.json_option
+@pass_app
+def status(app: App, who: Who, as_json: bool) -> None:
+    """Show usage and each provider's health. Exits 1 if unhealthy."""
+    with app.reading(providers=True) as memory:
+        report = memory.status(**who)
+    if as_json:
+        output.say_json(_as_data(report))
+    else:
+        _print(report)
+    if not report.healthy:
+        raise SystemExit(1)
+
+
+def _as_data(report: Status) -> dict[str, object]:
+    files = [
+        {name: getattr(page, name) for name in ("target", "project", "path", "used", "limit", "percent")}
+        | {"entries": len(page.entries), "enabled": page.target in report.enabled}
+        for page in report.pages
+    ]
+    rest = {name: getattr(report, name) for name in ("archived", "unsaved", "providers", "warnings")}
+    return {"profile": report.profile, "home": report.home, "healthy": report.healthy, "files": files, **rest}
+
+
+def _print(report: Status) -> None:
+    rows = [("Profile", f"{report.profile} ({report.home})")]
+    for page in report.pages:
+        off = "" if page.target in report.enabled else " (switched off)"
+        rows.append((page.name, f"{count(len(page.entries), 'entry', 'entries')}, {page.usage}{off}"))
+    rows.append(("Archived", count(report.archived, "entry", "entries")))
+    if not report.providers:
+        rows.append(("Providers", f"none; choose one with `{command()} memory setup`"))
+    output.say_table(rows)
+    for provider in report.providers:
+        output.say()
+        print_provider(provider)
+    unsaved = [
+        f"Not saved for lack of room, {output.when(fact.when)}: {preview(fact.content, 200)}" for fact in report.unsaved
+    ]
+    if remarks := [*report.warnings, *unsaved]:
+        output.say("\n" + "\n".join(remarks), "yellow")
+
+
+def print_provider(provider: ProviderStatus) -> None:
+    detail = f": {provider.detail}" if provider.detail else ""
+    output.say(f"{provider.name}: {provider.state}{detail}", "green" if provider.healthy else "red")
+    oldest = f" (oldest from {output.when(provider.oldest)})" if provider.oldest else ""
+    success = output.when(provider.last_success) or "never"
+    output.say(f"  {provider.waiting:,} waiting{oldest}, {len(provider.parked):,} parked; last success: {success}")
+    if provider.last_error:
+        output.say(f"  last error, {output.when(provider.last_error_at)}: {provider.last_error}")
+    for parked in provider.parked[:10]:
+        output.say(f"  parked, {f'entry {parked.entry_id}' if parked.entry_id else 'a turn'}: {parked.reason}")

@@ -1,0 +1,118 @@
+"""Reading and changing one setting by its dotted name, with secrets kept out of config and of output."""
+
+import re
+from contextlib import suppress
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from hermes_providers.config import document, dotenv, editing
+from hermes_providers.config.options import SETTINGS, Options, rule
+from hermes_providers.errors import ConfigError, UsageError
+from hermes_providers.guard.secrets import mask
+from hermes_providers.text import storable
+
+HIDDEN = "[masked]"
+_VARIABLE = re.compile(r"[A-Z][A-Z0-9_]*")
+_NAMED = [name for name in SETTINGS if "*" not in name]
+
+
+def split(key: str) -> list[str]:
+    if not all(part and part == part.strip() and part.isprintable() for part in key.split(".")):
+        raise UsageError(f"{key!r} is not a setting's name. They look like memory.memory_char_limit.")
+    return key.split(".")
+
+
+def get(home: Path, key: str) -> Any:
+    """The value in force, default included, with secrets masked."""
+    options, keys = Options.read(home), split(key)
+    if rule(keys):
+        return options.providers if key == "memory.providers" else options.get(*keys)
+    value = options.variable(key) if _VARIABLE.fullmatch(key) else document.lookup(_with_defaults(options), keys)
+    if value is None:
+        raise ConfigError(f"{key} is not set.{_suggestion(key)}")
+    return _masked(keys[-1], value, options.secrets)
+
+
+def show(home: Path) -> dict[str, Any]:
+    """All of `config.yaml` over the host's defaults, with secrets masked."""
+    options = Options.read(home)
+    return dict(_masked("", _with_defaults(options), options.secrets))
+
+
+def assign(home: Path, key: str, text: str) -> Path:
+    """Store a value as it was typed. Returns the file that it went to."""
+    keys = split(key)
+    if storable(text) != text:
+        raise UsageError("The value is not valid Unicode. Check your terminal's encoding.")
+    if _VARIABLE.fullmatch(key):
+        dotenv.update(home, {key: text})
+    elif dotenv.is_secret_name(keys[-1]) and not rule(keys) and not re.fullmatch(r"(\$\{\w+\})?", text):
+        variable = _variable_for(keys)
+        editing.update(home, {tuple(keys): f"${{{variable}}}"})
+        dotenv.update(home, {variable: text})
+    else:
+        editing.update(home, {tuple(keys): _value(keys, text)})
+        return home / "config.yaml"
+    return home / ".env"
+
+
+def unset(home: Path, key: str) -> bool:
+    """Remove a setting, and the secret behind it if there is one. False if it was not set."""
+    options, keys = Options.read(home), split(key)
+    variable = key if _VARIABLE.fullmatch(key) else _variable_for(keys) if dotenv.is_secret_name(keys[-1]) else ""
+    in_config = document.lookup(options.config, keys, editing.UNSET) is not editing.UNSET
+    if in_config:
+        editing.update(home, {tuple(keys): editing.UNSET})
+    if variable in options.dotenv:
+        dotenv.update(home, {variable: None})
+    return in_config or variable in options.dotenv
+
+
+def _variable_for(keys: list[str]) -> str:
+    return re.sub(r"\W", "_", "_".join(keys[1:] if keys[0] == "plugins" else keys)).upper()
+
+
+def _value(keys: list[str], text: str) -> Any:
+    key, value = ".".join(keys), text
+    if re.fullmatch(r"true|false|-?(0|[1-9]\d{0,17})(\.\d{0,5}[1-9]|\.0)?|\[.*\]|\{.*\}", text):
+        # What does not parse is meant as text; a setting that needs more says so below.
+        with suppress(yaml.YAMLError, ValueError):
+            value = document.parse_value(text, Path("The value"))
+    if found := rule(keys):
+        try:
+            checked = found[0](value)
+        except ValueError as error:
+            raise ConfigError(f"{key} must be {error}, not {text[:60]!r}. Nothing was changed.") from None
+        if isinstance(checked, tuple):
+            return next(iter(checked), "") if key == "memory.provider" else list(checked)
+        return checked
+    if any(name.startswith(f"{key}.") for name in SETTINGS):
+        raise ConfigError(f"{key} is a section. Set one of the settings in it, as {key}.NAME.")
+    if (keys[0] == "memory" or len(keys) == 1) and (suggestion := _suggestion(key)):
+        raise ConfigError(f"There is no setting {key}.{suggestion}")
+    return value
+
+
+def _suggestion(key: str) -> str:
+    close = get_close_matches(f"memory.{key.removeprefix('memory.')}", _NAMED, 1, 0.87)
+    return f" Did you mean {close[0]}?" if close else ""
+
+
+def _with_defaults(options: Options) -> dict[str, Any]:
+    defaults = {name.partition(".")[2]: SETTINGS[name][1] for name in _NAMED if name.count(".") == 1}
+    shown = {name: value for name, value in defaults.items() if value not in (None, ())}
+    memory = options.config.get("memory") or {}
+    return {**options.config, "memory": shown | memory if isinstance(memory, dict) else memory}
+
+
+def _masked(name: str, value: Any, secrets: set[str]) -> Any:
+    if isinstance(value, dict):
+        return {str(key): _masked(str(key), item, secrets) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_masked(name, item, secrets) for item in value]
+    if value and dotenv.is_secret_name(name) and not re.fullmatch(r"\$\{\w+\}", str(value)):
+        return HIDDEN
+    return mask(value, secrets) if isinstance(value, str) else value

@@ -1,0 +1,99 @@
+"""The parts that a manager puts together once, and that its sessions share."""
+
+import logging
+import math
+from collections.abc import Mapping
+from pathlib import Path
+
+from hermes_providers.config.options import Options
+from hermes_providers.entries.notebook import Notebook
+from hermes_providers.entries.store import Store
+from hermes_providers.errors import StorageError, UsageError
+from hermes_providers.host.host import Host
+from hermes_providers.host.recall import Recaller
+from hermes_providers.spaces import Spaces
+from hermes_providers.storage.local import Storage
+from hermes_providers.storage.records import Origin
+from hermes_providers.values import Recall, Scope
+
+log = logging.getLogger("hermes_providers")
+
+MAX_LIMIT = 300
+
+
+def checked_number(value: object, name: str, most: float = math.inf) -> float:
+    if isinstance(value, bool) or not isinstance(value, int | float) or not value >= 0:
+        raise UsageError(f"`{name}` must be a number, 0 or more, not {value!r}.")
+    return min(value, most)
+
+
+def checked_text(value: object, name: str) -> str:
+    if not isinstance(value, str):
+        raise UsageError(f"`{name}` must be text, not {type(value).__name__}.")
+    return value
+
+
+class Engine:
+    def __init__(self, home: Path, providers: Mapping[str, object] | None, *, deliver: bool) -> None:
+        self.options = Options.load(home)
+        self.storage = Storage(home, self.options.state_dir)
+        try:
+            self.spaces = Spaces(self.options, self.storage.profile_id)
+            self.host = Host(self.options, self.storage, self.spaces, providers, deliver=deliver)
+        except BaseException:
+            self.storage.close()
+            raise
+        self.store = Store(self.storage, lambda space: self.host.notify("entries", space))
+        self.closed = False
+        self._recaller = Recaller(self.options, self.storage, self.host)
+        self._warned: set[str] = set()
+
+    def require_open(self) -> None:
+        if self.closed:
+            raise UsageError("This MemoryManager is closed. Make a new one, and resume the session by its id.")
+
+    def notebook(self, scope: Scope, origin: Origin) -> Notebook:
+        return Notebook(self.store, self.options, scope, origin)
+
+    def recall(
+        self,
+        notebook: Notebook,
+        query: str,
+        limit: int,
+        max_chars: int,
+        timeout: float | None,
+        shown: str = "",
+    ) -> Recall:
+        self.require_open()
+        timeout = self.options.get("memory", "recall_timeout") if timeout is None else timeout
+        limit, max_chars = (
+            int(checked_number(limit, "limit", MAX_LIMIT)),
+            int(checked_number(max_chars, "max_chars", 2**31)),
+        )
+        try:
+            notebook.refresh()
+        except StorageError as error:
+            self.warn(str(error))
+        return self._recaller.recall(
+            checked_text(query, "query"),
+            notebook.scope,
+            limit,
+            max_chars,
+            checked_number(timeout, "timeout", 3600),
+            shown,
+        )
+
+    def warn(self, message: str) -> None:
+        """Log a warning, unless this manager has logged it lately."""
+        if message not in self._warned:
+            if len(self._warned) > 1000:
+                self._warned.clear()
+            self._warned.add(message)
+            log.warning("%s", message)
+
+    def close(self) -> None:
+        self.closed = True
+        try:
+            self.host.close()
+        finally:
+            self.storage.close()

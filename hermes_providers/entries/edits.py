@@ -1,0 +1,193 @@
+"""The rules for adding, changing, removing and bringing back entries."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from hermes_providers.config.options import MAX_CHAR_LIMIT
+from hermes_providers.entries import format, matching
+from hermes_providers.entries.draft import Draft
+from hermes_providers.errors import Refused
+from hermes_providers.guard.scan import scan
+from hermes_providers.storage.records import Change, Entry
+from hermes_providers.text import preview, storable, unix_newlines
+
+
+@dataclass(frozen=True, slots=True)
+class Operation:
+    """One edit. `old_text` is an entry's id or a piece of it; for `patch`, the very span to swap."""
+
+    action: Literal["add", "patch", "replace", "remove", "archive", "restore"]
+    content: str = ""
+    old_text: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    """What one operation did. `before` is the entry's text beforehand, where it had one."""
+
+    result: Literal["added", "duplicate", "patched", "replaced", "removed", "archived", "restored"]
+    entry: Entry
+    before: str | None = None
+
+
+def shown(entry: Entry) -> str:
+    """The entry's text as a model may see it."""
+    if threat := scan(entry.content):
+        return f"[BLOCKED: entry {entry.id} is withheld because {threat.reason}. Remove it by that id.]"
+    return entry.content
+
+
+def apply(draft: Draft, operation: Operation) -> Outcome:
+    """Make one edit to the draft, or raise `Refused`."""
+    action = operation.action
+    content, old_text = _plain(operation.content), _plain(operation.old_text)
+    if action in ("add", "patch", "replace") and not format.trim(content):
+        raise Refused("The new text is empty. Give some text, or remove the entry instead.")
+    if action == "add":
+        return _add(draft, _checked(content))
+    if not old_text.strip():
+        raise Refused("Nothing selects an entry. Give a piece of its text that no other entry has.")
+    if action == "restore":
+        return _restore(draft, old_text)
+    entry = _select(old_text, draft.live, draft)
+    if action == "patch":
+        return Outcome("patched", _rewrite(draft, entry, _patched(entry, old_text, content)), entry.content)
+    _protect_other_lines(entry, old_text, action)
+    if action == "replace":
+        return Outcome("replaced", _rewrite(draft, entry, content), entry.content)
+    if action == "remove":
+        return Outcome("removed", draft.move(entry, "removed"), entry.content)
+    return Outcome("archived", entry if entry.state == "archived" else draft.move(entry, "archived"), entry.content)
+
+
+def undo(draft: Draft, changes: Sequence[Change]) -> None:
+    """Reverse one batch, given newest first. Refused if any of its entries has changed since."""
+    for change in changes:
+        entry = draft.get(change.entry_id)
+        if entry is None or (entry.state, entry.content) != (change.state, change.content):
+            raise Refused(
+                f"Change {change.id} cannot be undone: entry {change.entry_id} has changed since, or is held. "
+                "Undo the later change first.",
+                "conflict",
+            )
+        state = "live" if change.previous_state == "held" else change.previous_state
+        content = change.previous or entry.content
+        if state != "removed" and (twin := draft.saying(content, but=entry)) and twin.content == content:
+            raise Refused(
+                f"Change {change.id} cannot be undone: entry {twin.id} now has the same text. Remove that first.",
+                "conflict",
+            )
+        draft.move(entry, state, content, change.position)
+
+
+def check_budget(draft: Draft, limit: int) -> None:
+    """A file may fill up to its limit exactly. One that is already over it may only shrink."""
+    size, name = draft.size, draft.shelf.filename
+    if size > max(limit, draft.size_before):
+        raise Refused(
+            f"Not saved: {name} holds {draft.size_before:,}/{limit:,} characters, and this needs "
+            f"{size - draft.size_before:,} more, separators included. That is {size - limit:,} over the limit.",
+            "overflow",
+            overrun=size - limit,
+        )
+    for change in draft.changes:
+        if change.state != "live" and len(change.content) > max(limit, len(change.previous or change.content)):
+            raise Refused(f"Not saved: an entry of {name} cannot be longer than {limit:,} characters.")
+
+
+def _plain(text: str) -> str:
+    if len(text) > MAX_CHAR_LIMIT:
+        raise Refused(f"The text has {len(text):,} characters; no entry can have over {MAX_CHAR_LIMIT:,}.")
+    if storable(text) != text:
+        raise Refused("The text is not valid Unicode. Check the encoding it came in, and give it again.")
+    return unix_newlines(text)
+
+
+def _checked(content: str) -> str:
+    content = format.trim(content)
+    if format.has_separator(content):
+        raise Refused(
+            "The text has a line that is only '§', which separates entries in the file. "
+            "Add the parts as entries of their own, or reword that line."
+        )
+    if threat := scan(content):
+        raise Refused(
+            f"Not saved: {threat.reason}, and memory goes into every prompt. "
+            "If it is a harmless fact, state it plainly as one.",
+            "unsafe",
+        )
+    return content
+
+
+def _add(draft: Draft, content: str) -> Outcome:
+    if (twin := draft.saying(content)) is None:
+        return Outcome("added", draft.create(content))
+    return Outcome("duplicate", twin) if twin.state == "live" else Outcome("restored", draft.move(twin, "live"))
+
+
+def _restore(draft: Draft, old_text: str) -> Outcome:
+    if not draft.set_aside():
+        raise Refused(f"{draft.shelf.filename} has no archived entries.", "no_match")
+    return Outcome("restored", draft.move(_select(old_text, [], draft), "live"))
+
+
+def _rewrite(draft: Draft, entry: Entry, content: str) -> Entry:
+    """Give the entry new text. If another entry says that already, the two become one."""
+    if (content := _checked(content)) == entry.content:
+        return entry
+    twin = draft.saying(content, but=entry)
+    if twin is None:
+        return draft.move(entry, entry.state, content)
+    draft.move(entry, "removed")
+    return draft.move(twin, "live") if entry.state == "live" and twin.state != "live" else twin
+
+
+def _patched(entry: Entry, old_text: str, content: str) -> str:
+    spans = matching.spans(old_text, entry.content)
+    if len(spans) != 1:
+        problem = "occurs more than once in" if spans else "is not a span of"
+        raise Refused(
+            f"{preview(old_text)!r} {problem} the entry {preview(shown(entry))!r}. "
+            "Copy the exact words to change, with enough around them to be unique.",
+            "ambiguous",
+        )
+    start, end = spans[0]
+    if entry.content[start:end] != old_text:
+        # A folded span has no space at its edges, so the space given with the new text is there already.
+        content = content.lstrip() if old_text[0].isspace() else content
+        content = content.rstrip() if old_text[-1].isspace() else content
+    if entry.content[start:end] == content:
+        raise Refused("The new text is the same as the old, so there is nothing to change.")
+    return entry.content[:start] + content + entry.content[end:]
+
+
+def _select(old_text: str, live: Sequence[Entry], draft: Draft) -> Entry:
+    _, found = matching.matches(old_text, live, draft.set_aside)
+    if len(found) > 1:
+        raise Refused(
+            f"{preview(old_text)!r} is in {len(found)} entries. Give a piece that only one of them has.",
+            "ambiguous",
+            matches=[preview(shown(entry)) for entry in found[:20]],
+        )
+    if not found:
+        closest = matching.nearest(old_text, [*live, *draft.set_aside()])
+        raise Refused(
+            f"No {'' if live or not closest else 'archived '}entry of {draft.shelf.filename} has "
+            f"{preview(old_text)!r}. Check the target, and copy a piece of the entry exactly.",
+            "no_match",
+            closest_entries=[shown(entry) for entry in closest],
+        )
+    return found[0]
+
+
+def _protect_other_lines(entry: Entry, old_text: str, action: str) -> None:
+    if entry.unsplit and action != "archive" and "\n" not in old_text.strip() and old_text.strip() != entry.id:
+        lines = sum(1 for line in entry.content.split("\n") if line.strip())
+        raise Refused(
+            f"That is one of {lines} lines that were written with no '§' between them, so they are a single "
+            f"entry and the others would go too. Patch that line, put a line with only '§' between the notes "
+            f"in the file, or {action} them all by their id, {entry.id}.",
+            "ambiguous",
+            matches=[shown(entry)],
+        )

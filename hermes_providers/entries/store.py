@@ -1,0 +1,229 @@
+"""Keeping a memory file and the ledger in step, whoever writes the file and wherever a crash falls."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import TypeVar
+
+from hermes_providers.entries import format
+from hermes_providers.entries.draft import Draft
+from hermes_providers.errors import StorageError
+from hermes_providers.storage.disk import LOCK_TIMEOUT, LockBusy
+from hermes_providers.storage.files import Stamp
+from hermes_providers.storage.local import Storage
+from hermes_providers.storage.records import Actor, Entry, Shelf
+from hermes_providers.text import decode
+
+T = TypeVar("T")
+
+# How long a changed file must lie still before it is believed; longer if it looks cut short.
+SETTLE = 0.05
+SETTLE_IF_CUT = 1.0
+READ_PATIENCE = 1.5
+_WRITE_ATTEMPTS = 5
+
+
+@dataclass(frozen=True, slots=True)
+class Reading:
+    """A file as it was at one moment. `problem` says why its entries, or some of its bytes, are not known."""
+
+    stamp: Stamp | None
+    data: bytes | None
+    texts: list[str]
+    newline: str = "\n"
+    readable: bool = True
+    problem: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class View:
+    """A file's entries in order, and those that vanished from it and wait for a person."""
+
+    live: list[Entry]
+    held: list[Entry]
+    reading: Reading
+
+
+class Store:
+    def __init__(self, storage: Storage, on_events: Callable[[str], None]) -> None:
+        """`on_events` is told the space whenever the journal may have grown."""
+        self.ledger = storage.ledger
+        self.files = storage.files
+        self._on_events = on_events
+        self._seen: dict[Shelf, Stamp | None] = {}
+        self._swept: set[Shelf] = set()
+
+    def view(self, shelf: Shelf, patience: float = READ_PATIENCE) -> View:
+        """What the file holds now. Hand edits become events, unless a writer is still busy after `patience`."""
+        reading = self._read(shelf)
+        known = self.ledger.entries(shelf, "live", "held")
+        if (view := _agreed(reading, known)) and not self.ledger.intent(shelf):
+            self._seen[shelf] = reading.stamp
+            return view
+        try:
+            with self.files.lock(shelf, patience):
+                return self._reconcile(shelf, patience)
+        except LockBusy:
+            return self._follow(shelf, self._read(shelf), known)[0]
+
+    def refresh(self, shelf: Shelf, patience: float = READ_PATIENCE) -> None:
+        """Notice a hand edit. It costs one `stat` when there is none."""
+        if shelf not in self._seen or self._seen[shelf] != self.files.stamp(shelf):
+            self.view(shelf, patience)
+
+    def seen(self) -> list[Shelf]:
+        return list(self._seen.copy())
+
+    def change(
+        self,
+        shelf: Shelf,
+        actor: Actor,
+        edit: Callable[[Draft], T],
+        *,
+        undoes: str | None = None,
+        repair: bool = False,
+    ) -> tuple[T, Draft]:
+        """Run `edit` on the file as it is now and store the result, whole or not at all.
+
+        With `repair`, a file that cannot be decoded is copied aside and written anew.
+        """
+        with self.files.lock(shelf):
+            for _ in range(_WRITE_ATTEMPTS):
+                view = self._reconcile(shelf, LOCK_TIMEOUT / 6)
+                reading = view.reading
+                if not reading.readable and not (repair and reading.data is not None):
+                    raise StorageError(f"Nothing was changed. {reading.problem}")
+                draft = Draft(shelf, view.live, self.ledger, actor, undoes)
+                result = edit(draft)
+                if self._commit(draft, reading):
+                    return result, draft
+        raise self._unsettled(shelf)
+
+    def _commit(self, draft: Draft, reading: Reading) -> bool:
+        """Store a draft. False if someone who ignores the lock wrote the file meanwhile."""
+        shelf, texts = draft.shelf, [entry.content for entry in draft.live]
+        if texts == reading.texts:
+            self._record(draft, durable=True)
+            return True
+        if reading.problem and reading.data is not None:
+            copy = self.files.keep_copy(shelf, reading.data)
+            draft.warnings.append(f"{shelf.filename} was not valid UTF-8. It is now; the original is kept as {copy}.")
+        staged = self.files.stage(shelf, format.render(texts).replace("\n", reading.newline).encode())
+        try:
+            self.ledger.intend(shelf, staged, draft.changes)
+        except StorageError:
+            self.files.discard(shelf, staged)
+            raise
+        if self.files.stamp(shelf) != reading.stamp:
+            self._recover(shelf)
+            return False
+        self.files.publish(shelf, staged)
+        # No sync is needed: if a power cut takes this commit, the intent and the file repeat it.
+        self._record(draft, durable=False)
+        return True
+
+    def _record(self, draft: Draft, *, durable: bool) -> None:
+        if draft.changes:
+            self.ledger.record(draft.shelf, draft.changes, durable=durable)
+            self._on_events(draft.shelf.space)
+
+    def _recover(self, shelf: Shelf) -> None:
+        """Finish or forget a write that was cut short. Its staged file is gone only if it was renamed."""
+        if (intent := self.ledger.intent(shelf)) is None:
+            return
+        staged, changes = intent
+        self.ledger.record(shelf, [] if self.files.is_staged(shelf, staged) else changes, durable=True)
+        self.files.discard(shelf, staged)
+        self._on_events(shelf.space)
+
+    def _reconcile(self, shelf: Shelf, patience: float) -> View:
+        """Bring the ledger up to the file. The caller holds the lock."""
+        self._recover(shelf)
+        if shelf not in self._swept:
+            self.files.sweep(shelf)
+            self._swept.add(shelf)
+        reading = self._read(shelf)
+        known = self.ledger.entries(shelf, "live", "held")
+        if (view := _agreed(reading, known)) is None:
+            view, draft = self._follow(shelf, self._settled(shelf, reading, known, patience), known)
+            self._record(draft, durable=True)
+        self._seen[shelf] = view.reading.stamp
+        return view
+
+    def _settled(self, shelf: Shelf, reading: Reading, known: list[Entry], patience: float) -> Reading:
+        """Editors save in place, so wait until the file has stopped changing."""
+        deadline = time.monotonic() + patience
+        while True:
+            age = reading.stamp.age if reading.stamp else 0.0
+            if (wait := (SETTLE_IF_CUT if _looks_cut(reading, known) else SETTLE) - age) <= 0:
+                return reading
+            if time.monotonic() + wait > deadline:
+                raise self._unsettled(shelf)
+            time.sleep(min(wait, SETTLE))
+            again = self._read(shelf)
+            # A clock that runs behind the file's would never see it age.
+            if again == reading and (wait <= SETTLE or (again.stamp and again.stamp.age == 0)):
+                return reading
+            reading = again
+
+    def _follow(self, shelf: Shelf, reading: Reading, known: list[Entry]) -> tuple[View, Draft]:
+        """The changes that explain the file. Likeness cannot tell an edit from another fact, so none is guessed."""
+        live = [entry for entry in known if entry.state == "live"]
+        draft = Draft(shelf, live, self.ledger, Actor("import" if self.ledger.is_new(shelf) else "file"))
+        present = set(reading.texts)
+        lost = [entry for entry in live if entry.content not in present]
+        suspicious = not present or (len(lost) > 1 and len(lost) * 2 > len(live))
+        for entry in reversed(lost):
+            draft.move(entry, "held" if suspicious else "removed")
+        entries = {entry.content: entry for entry in draft.set_aside() + draft.live}
+        for text in reading.texts:
+            if text not in entries:
+                entries[text] = draft.create(text, unsplit=len(present) == 1 and "\n" in text)
+            elif entries[text].state != "live":
+                entries[text] = draft.move(entries[text], "live")
+        held = [entry for entry in draft.set_aside() if entry.state == "held"]
+        return View([entries[text] for text in reading.texts], held, reading), draft
+
+    def _read(self, shelf: Shelf) -> Reading:
+        path = self.files.path(shelf)
+        reading = Reading(self.files.stamp(shelf), None, [])
+        try:
+            data = self.files.read(shelf)
+        except StorageError as error:
+            return replace(reading, readable=False, problem=str(error))
+        try:
+            decoded = decode(data or b"")
+        except ValueError as error:
+            return replace(
+                reading, data=data, readable=False, problem=f"Cannot read {path}: {error}. Save it as UTF-8."
+            )
+        problem = None
+        if decoded.guessed:
+            problem = (
+                f"{path} has bytes that are not valid UTF-8; they were read as well as could be. Check its "
+                f"entries. The next write saves it as UTF-8 and keeps the original as {path.name}.bak.*."
+            )
+        return Reading(reading.stamp, data, format.parse(decoded.text), decoded.newline, True, problem)
+
+    def _unsettled(self, shelf: Shelf) -> LockBusy:
+        return LockBusy(f"{self.files.path(shelf)} keeps changing, so it was left alone. Try again in a moment.")
+
+
+def _agreed(reading: Reading, known: list[Entry]) -> View | None:
+    """The view, if the file holds just the ledger's live entries."""
+    live = {entry.content: entry for entry in known if entry.state == "live"}
+    if live.keys() != set(reading.texts):
+        return None
+    return View([live[text] for text in reading.texts], [entry for entry in known if entry.state == "held"], reading)
+
+
+def _looks_cut(reading: Reading, known: list[Entry]) -> bool:
+    """Whether the file could be the start of a save: empty, or lacking entries and ending within one."""
+    lost = {entry.content for entry in known if entry.state == "live"}.difference(reading.texts)
+    if not lost or reading.stamp is None:
+        return False
+    if not reading.texts or reading.problem:
+        return True
+    last = reading.texts[-1]
+    newest = next(entry for entry in reversed(known) if entry.state == "live")
+    return newest.content in lost and any(entry.content.startswith(last) for entry in known)

@@ -1,0 +1,134 @@
+"""Turning what a caller hands to `end_turn` into what may be stored and sent."""
+
+import json
+from collections.abc import Collection, Iterable, Mapping
+from typing import Any
+
+from hermes_providers.errors import UsageError
+from hermes_providers.guard import fence
+from hermes_providers.guard.secrets import mask
+from hermes_providers.text import storable
+
+MAX_CHARACTERS = 8_000_000
+MAX_MESSAGES = 10_000
+
+Message = dict[str, Any]
+
+
+def clean(text: str, secrets: Collection[str]) -> str:
+    """`text` without recalled memory, which must not come back as something new, and without secrets."""
+    stripped = fence.strip(storable(text))
+    return mask(stripped if len(stripped) == len(text) else stripped.strip(), secrets)
+
+
+def prepare(
+    user: object, assistant: object, messages: object, secrets: Collection[str]
+) -> tuple[tuple[str, str], list[Message]]:
+    """The two texts, and the whole exchange in order.
+
+    `messages` may be just the tool traffic, the whole turn, or the whole conversation so far.
+    """
+    asked, answered, listed = _text(user), _text(assistant), _messages(messages)
+    bare = fence.strip(asked).strip()
+    starts = [
+        n for n, item in enumerate(listed) if item["role"] == "user" and fence.strip(item["content"]).strip() == bare
+    ]
+    between = listed[starts[-1] + 1 :] if starts else listed
+    if between and between[-1] == {"role": "assistant", "content": answered}:
+        between = between[:-1]
+    exchange = [{"role": "user", "content": asked}, *between, {"role": "assistant", "content": answered}]
+    first, *middle, last = _cleaned(exchange, secrets)
+    kept = [item for item in (first, *middle, last) if item["content"].strip() or len(item) > 2]
+    return (first["content"], last["content"]), kept
+
+
+def cleaned_messages(messages: object, secrets: Collection[str]) -> list[Message]:
+    return _cleaned(_messages(messages), secrets)
+
+
+def _cleaned(messages: list[Message], secrets: Collection[str]) -> list[Message]:
+    functions = [call["function"] for item in messages for call in item.get("tool_calls", ())]
+    size = sum(len(item["content"]) for item in messages) + sum(len(function["arguments"]) for function in functions)
+    if size > MAX_CHARACTERS:
+        raise UsageError(
+            f"These messages have {size:,} characters, over the limit of {MAX_CHARACTERS:,}, so nothing was "
+            "stored. Shorten the tool output and call again."
+        )
+    for item in messages:
+        item["content"] = clean(item["content"], secrets)
+    for function in functions:
+        function["arguments"] = clean(function["arguments"], secrets)
+    return messages
+
+
+def _messages(messages: object) -> list[Message]:
+    if isinstance(messages, str | bytes | Mapping) or not isinstance(messages, Iterable | None):
+        raise UsageError('`messages` must be a list of dictionaries, such as {"role": "tool", "content": …}.')
+    listed: list[Message] = []
+    for item in messages or ():
+        if len(listed) == MAX_MESSAGES:
+            raise UsageError(f"There are over {MAX_MESSAGES:,} messages. Pass only those of this turn.")
+        listed.append(_message(item))
+    # These hold the prompt, and with it the memory itself.
+    return [item for item in listed if item["role"] not in ("system", "developer")]
+
+
+def _message(item: Any) -> Message:
+    given = _fields(item)
+    if not isinstance(given.get("role"), str):
+        raise UsageError('Every message must be a dictionary with a "role".')
+    message: Message = {"role": _label(given["role"]), "content": _text(given.get("content"))}
+    message |= {key: _label(given[key]) for key in ("name", "tool_call_id") if given.get(key)}
+    if calls := given.get("tool_calls"):
+        message["tool_calls"] = [
+            _tool_call(_fields(call)) for call in (calls if isinstance(calls, list | tuple) else [calls])
+        ]
+    return message
+
+
+def _tool_call(call: Mapping[str, Any]) -> Message:
+    function = _fields(call.get("function")) or call
+    arguments = function.get("arguments", function.get("args", ""))
+    return {
+        "id": _label(call.get("id", "")),
+        "type": "function",
+        "function": {
+            "name": _label(function.get("name", "")),
+            "arguments": arguments if isinstance(arguments, str) else _json(arguments),
+        },
+    }
+
+
+def _fields(item: Any) -> Mapping[str, Any]:
+    """A dictionary's items, or those of an SDK's message object."""
+    item = item.model_dump() if hasattr(item, "model_dump") else item
+    return item if isinstance(item, Mapping) else {}
+
+
+def _label(value: object) -> str:
+    return storable(str(value)[:200])
+
+
+def _text(content: object) -> str:
+    """A message's text. Of several parts, images and other attachments leave only a mark."""
+    if isinstance(content, str | None):
+        return content or ""
+    if isinstance(content, bytes):
+        return content.decode(errors="replace")
+    if isinstance(content, list) and all(isinstance(part, str) or "type" in _fields(part) for part in content):
+        return "\n".join(part if isinstance(part, str) else _part(_fields(part)) for part in content)
+    return _json(content)
+
+
+def _part(part: Mapping[str, Any]) -> str:
+    if isinstance(part.get("text"), str):
+        return str(part["text"])
+    kind = _label(part["type"])
+    return f"[{kind}]" if any(word in kind for word in ("image", "audio", "video", "file", "document")) else _json(part)
+
+
+def _json(value: object) -> str:
+    try:
+        return json.dumps(value, ensure_ascii=False, default=str)
+    except (ValueError, TypeError, RecursionError) as error:
+        raise UsageError(f"A message cannot be stored as JSON ({error}). Pass its content as text.") from None

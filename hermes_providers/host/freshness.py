@@ -1,0 +1,61 @@
+"""Holding what a provider recalls against the ledger, since a provider may be behind or may never forget."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from hermes_providers.host.reader import Reader
+from hermes_providers.storage.local import Storage
+from hermes_providers.storage.records import Entry, space_of, text_key
+from hermes_providers.values import Recalled, Scope, Target
+
+
+class Freshness:
+    def __init__(self, storage: Storage, scope: Scope, targets: Sequence[Target]) -> None:
+        self._ledger = storage.ledger
+        self._readers = storage.readers
+        self._space = space_of(scope)
+        self._project = scope.project
+        self._targets = targets
+
+    def vetted(self, item: Recalled, reader: Reader) -> Recalled | None:
+        """The item, under its entry's id if it has one; None if this scope must not be told it."""
+        if item.kind == "message":
+            return item
+        if item.ref is not None:
+            entry = self._ledger.entry(self._space, item.ref) or self._readers.entry_behind(
+                reader.id, reader.destination, self._space, item.ref
+            )
+            if entry is not None:
+                return self._by_entry(item, entry, reader)
+            if self._ledger.is_elsewhere(self._space, item.ref):
+                return None
+        return self._by_text(item)
+
+    def _by_entry(self, item: Recalled, entry: Entry, reader: Reader) -> Recalled | None:
+        if not self._visible(entry):
+            return None
+        if text_key(item.text) == text_key(entry.content):
+            return _as_entry(item, entry)
+        # A backend may reword what it stores, so other words alone do not make an item stale.
+        if self._readers.is_behind(reader.id, reader.destination, entry) or self._ledger.retired_at(
+            self._space, item.text
+        ):
+            return None
+        return replace(_as_entry(item, entry), text=item.text)
+
+    def _by_text(self, item: Recalled) -> Recalled | None:
+        alike = self._ledger.alike(self._space, item.text)
+        if entry := next(filter(self._visible, alike), None):
+            return _as_entry(item, entry)
+        if any(entry.state != "removed" for entry in alike):
+            return None
+        retired = self._ledger.retired_at(self._space, item.text)
+        learnt_again = retired and item.when and item.when.timestamp() > retired and item.kind != "entry"
+        return item if not retired or learnt_again else None
+
+    def _visible(self, entry: Entry) -> bool:
+        return entry.state != "removed" and entry.project in (None, self._project) and entry.target in self._targets
+
+
+def _as_entry(item: Recalled, entry: Entry) -> Recalled:
+    return replace(item, text=entry.content, kind="entry", ref=entry.id, when=item.when or entry.updated)

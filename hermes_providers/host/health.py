@@ -1,0 +1,78 @@
+"""How each provider is really doing: what its health check says now, and what delivery has met."""
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from hermes_providers.config.command import command
+from hermes_providers.host import replies
+from hermes_providers.host.host import Host
+from hermes_providers.storage.readers import Backlog, Readers
+from hermes_providers.text import count
+
+HEALTH_TIMEOUT = 4.0
+
+State = Literal["ok", "failing", "paused", "parked", "unavailable", "not loaded"]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ProviderStatus(Backlog):
+    """`detail` is the health check's own line, or the reason that the provider is not `ok`."""
+
+    name: str
+    state: State
+    healthy: bool
+    detail: str
+
+
+def survey(host: Host, readers: Readers, *, check: bool) -> list[ProviderStatus]:
+    """This manager's providers, then any others that the journal owes events to."""
+    answers = host.ask("health", replies.text, HEALTH_TIMEOUT).answers() if check else None
+    report = []
+    for name, reader in host.readers.items():
+        provider, backlog = reader.provider, readers.backlog(name, reader.id)
+        state, detail = _delivery(backlog)
+        if not provider.started:
+            state, detail = "unavailable", provider.failure or "has not finished starting"
+        elif answers and name in answers.failures and state != "paused":
+            state, detail = "failing", answers.failures[name]
+        elif reader.moved:
+            backlog = replace(backlog, paused=True)
+            state, detail = (
+                "paused",
+                f"its store is new or has moved, and is yet to be filled. Run `{command()} memory sync`.",
+            )
+        elif answers and state == "ok":
+            detail = provider.masked(answers.replies.get(name, ""))
+        report.append(_status(name, state, state == "ok", detail, backlog))
+    for name in readers.names():
+        if name not in host.readers:
+            backlog = readers.backlog(name, name)
+            state, trouble = _delivery(backlog)
+            detail = (
+                f"{trouble and trouble.rstrip('.') + '. '}It is not in memory.providers; what it is owed is kept for "
+                f"the program that loads it. `{command()} memory off {name}` lets that go."
+            )
+            report.append(_status(name, "not loaded", state == "ok", detail, backlog))
+    return report
+
+
+def _delivery(backlog: Backlog) -> tuple[State, str]:
+    if backlog.paused:
+        reason = (backlog.error or "").rstrip(".")
+        return (
+            "paused",
+            f"{reason}. Delivery is failing until that is fixed; then run `{command()} memory sync`.",
+        )
+    if backlog.error:
+        return "failing", backlog.error
+    if backlog.parked:
+        return "parked", (
+            f"it refused {count(len(backlog.parked), 'event')}. Change the entry, or run "
+            f"`{command()} memory sync --retry-parked`."
+        )
+    return "ok", ""
+
+
+def _status(name: str, state: State, healthy: bool, detail: str, backlog: Backlog) -> ProviderStatus:
+    figures = {field: getattr(backlog, field) for field in Backlog.__dataclass_fields__}
+    return ProviderStatus(name=name, state=state, healthy=healthy, detail=detail, **figures)

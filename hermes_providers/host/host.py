@@ -1,0 +1,123 @@
+"""The running providers of one manager."""
+
+import logging
+import time
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import wait
+from typing import Any, TypeVar
+
+from hermes_providers.config.options import Options
+from hermes_providers.host.asking import Asker, Question
+from hermes_providers.host.courier import Courier
+from hermes_providers.host.provider import PACKAGED, Provider
+from hermes_providers.host.reader import Reader
+from hermes_providers.host.threads import Pool
+from hermes_providers.spaces import Spaces
+from hermes_providers.storage.journal import Kind, Lane
+from hermes_providers.storage.local import Storage
+
+log = logging.getLogger("hermes_providers")
+T = TypeVar("T")
+
+_FILL_SECONDS = 0.5
+_STOP_SECONDS = 1.0
+_LAST_CALL_SECONDS = 0.1
+
+
+class Host:
+    """Starts providers in the background, so that building one never waits for plugin code."""
+
+    def __init__(
+        self,
+        options: Options,
+        storage: Storage,
+        spaces: Spaces,
+        plugins: Mapping[str, object] | None,
+        *,
+        deliver: bool,
+    ) -> None:
+        self._secrets = options.secrets
+        self._start_timeout: float = options.get("memory", "start_timeout")
+        self._pool = Pool()
+        self._asker = Asker(self._pool, self._start_timeout)
+        storage.readers.sweep()
+        if plugins is None:
+            plugins = dict.fromkeys(options.providers, PACKAGED)
+            storage.readers.suspend_unlisted(plugins)
+        self.providers = [Provider(name, options, self._secrets, plugin) for name, plugin in plugins.items()]
+        self.readers = {
+            each.name: Reader(each, storage.readers, spaces.profile_id, deliver=deliver) for each in self.providers
+        }
+        timeout = options.get("memory", "delivery_timeout")
+        self._couriers = [Courier(reader, storage, spaces, self._pool, timeout) for reader in self.readers.values()]
+
+    @property
+    def secrets(self) -> set[str]:
+        """The keys in `.env` and in the providers' settings."""
+        return self._secrets.copy()
+
+    def ask(
+        self,
+        hook: str,
+        read: Callable[[Any], T],
+        timeout: float,
+        only: Sequence[Provider] | None = None,
+        /,
+        **arguments: object,
+    ) -> Question[T]:
+        """Call a hook on every provider at once, or on `only` some."""
+        return self._asker.ask(self.providers if only is None else only, hook, read, timeout, **arguments)
+
+    def run(self, job: Callable[[], T], timeout: float) -> T:
+        """Run plugin code off the caller's thread. Raises TimeoutError if it is still running at the end."""
+        return self._pool.submit(job).result(timeout)
+
+    def notify(self, kind: Kind, space: str) -> None:
+        for courier in self._couriers:
+            courier.notify(Lane(kind, space))
+
+    def await_start(self) -> None:
+        """Wait, in the manager's first moments only, for providers to start and volatile ones to be filled."""
+        for courier in self._couriers:
+            allowed = max(self._start_timeout, courier.provider.timeout)
+            courier.provider.settled.wait(max(0.0, self._asker.created + allowed - time.monotonic()))
+            if courier.reader.volatile and courier.provider.started:
+                began = courier.reader.attached_at or time.monotonic()
+                while time.monotonic() < began + _FILL_SECONDS and courier.is_working(
+                    began, began + _FILL_SECONDS, 0, _FILL_SECONDS
+                ):
+                    courier.wait_for_change(0.005)
+
+    def drain(self, timeout: float, patience: float, tick: Callable[[], None] = lambda: None) -> bool:
+        """Retry at once, and wait while that gets somewhere. True if nothing is left waiting."""
+        began = time.monotonic()
+        deadline, pause = began + timeout, 0.002
+        for courier in self._couriers:
+            courier.hurry()
+        try:
+            while (left := deadline - time.monotonic()) > 0:
+                working = [
+                    each for each in self._couriers if each.is_working(began, deadline, patience, self._start_timeout)
+                ]
+                tick()
+                if not working:
+                    break
+                working[0].wait_for_change(min(pause, left))
+                pause = min(pause * 1.5, 0.1)
+        finally:
+            for courier in self._couriers:
+                courier.relax()
+        return all(courier.is_done() for courier in self._couriers)
+
+    def close(self) -> None:
+        try:
+            grace = time.monotonic() + _LAST_CALL_SECONDS
+            for courier in self._couriers:
+                courier.close(max(0.0, grace - time.monotonic()))
+        finally:
+            stops = {self._pool.submit(each.stop): each for each in self.providers if "on_stop" in each.traits.hooks}
+            for late in wait(stops, _STOP_SECONDS).not_done:
+                log.warning("Provider %r did not stop within %g s.", stops[late].name, _STOP_SECONDS)
+            for provider in self.providers:
+                provider.abandon()
+            self._pool.close()

@@ -1,0 +1,223 @@
+"""One provider as the host holds it. Every call into plugin code goes through here."""
+
+import hashlib
+import inspect
+import json
+import logging
+import threading
+import time
+import traceback
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+import pluggy
+
+from hermes_providers import hookspecs
+from hermes_providers.config.command import command
+from hermes_providers.config.options import Options
+from hermes_providers.errors import HermesError, PluginError
+from hermes_providers.guard.secrets import mask
+from hermes_providers.host import discovery, replies, settings
+from hermes_providers.host.threads import Loop
+from hermes_providers.storage import disk
+from hermes_providers.text import preview, storable
+from hermes_providers.values import Setting
+
+log = logging.getLogger("hermes_providers")
+T = TypeVar("T")
+
+PACKAGED: Any = object()
+
+
+class Failed(PluginError):
+    """A provider's failure, worded for a person and free of secrets. `error` is what the plugin raised."""
+
+    def __init__(self, reason: str, error: BaseException | None = None) -> None:
+        super().__init__(reason)
+        self.error = error
+
+
+@dataclass(frozen=True, slots=True)
+class Traits:
+    """What a provider says about itself."""
+
+    hooks: frozenset[str] = frozenset()
+    settings: tuple[Setting, ...] = ()
+    description: str = ""
+    sends: str = ""
+    volatile: bool = False
+    serial: bool = False
+
+
+class Provider:
+    """Its methods block for as long as the plugin does, so callers run them on the host's threads.
+
+    Each provider has a pluggy manager of its own: one that fails validation touches no other, and the same
+    class can be enabled under two names.
+    """
+
+    def __init__(self, name: str, options: Options, secrets: set[str], plugin: object = PACKAGED) -> None:
+        """`secrets` is shared by all providers, and this one's are added to it."""
+        self.name = name
+        self.configured = plugin is PACKAGED
+        self.traits = Traits()
+        self.loaded = False
+        self.started = False
+        self.failure: str | None = None
+        # Set once the first attempt to start has ended, whichever way.
+        self.settled = threading.Event()
+        self.timeout: float = options.get("plugins", name, "timeout") or 0.0
+        self.send_turns: bool = options.get("plugins", name, "send_turns")
+        self._options = options
+        self._secrets = secrets
+        self._plugin = plugin
+        self._hooks: Any = None
+        self._serial = threading.Lock()
+        self._stopping = threading.Lock()
+        self._loop = Loop()
+
+    def load(self) -> None:
+        """Import the plugin, if it is packaged, and check its hooks."""
+        if self.loaded:
+            return
+        fix = f" Fix or reinstall it, or run `{command()} memory off {self.name}`." if self.configured else ""
+        with self._contained("could not be loaded: ", fix):
+            plugin = self._import() if self.configured else self._plugin
+            plugin = plugin() if inspect.isclass(plugin) else plugin
+            manager = pluggy.PluginManager(hookspecs.PROJECT)
+            manager.add_hookspecs(hookspecs)
+            manager.register(plugin, self.name)
+            manager.check_pending()
+            self.traits = _traits(plugin, frozenset(hook.name for hook in manager.get_hookcallers(plugin) or ()))
+        self._hooks, self.loaded = manager.hook, True
+
+    def current_settings(self) -> dict[str, Any]:
+        options = self._options
+        existing = self.call("existing_settings", replies.mapping, home=options.home, config=options.config)
+        return settings.current(self.name, self.traits.settings, options, existing)
+
+    def start(self, values: Mapping[str, Any] | None = None) -> str:
+        """Call `on_start`, with the user's settings unless given others. Returns a name for the destination."""
+        declared = self.traits.settings
+        values = self.current_settings() if values is None else values
+        self._secrets.update(
+            str(values[each.key]) for each in declared if settings.is_secret(each) and values.get(each.key)
+        )
+        folder = self._options.state_dir / "providers" / self.name
+        with self._contained("could not start: "):
+            values = settings.checked(self.name, declared, values)
+            if "on_start" in self.traits.hooks:
+                with disk.explained("create", folder):
+                    disk.make_folder(folder)
+            store = self.call(
+                "on_start",
+                replies.identifier,
+                settings=dict(values),
+                data_dir=folder,
+                home=self._options.home,
+            )
+        self.started, self.failure = True, None
+        where = {each.key: values[each.key] for each in declared if each.destination or each.key == "base_url"}
+        named = {key: str(value).rstrip("/") for key, value in where.items() if value is not None}
+        # Hashed, since a URL can hold a password.
+        return hashlib.sha256(json.dumps([store, named], sort_keys=True).encode()).hexdigest()[:16]
+
+    def call(self, hook: str, read: Callable[[Any], T], until: float | None = None, /, **arguments: object) -> T:
+        """Call a hook and check its reply with `read`; a missing hook replies None. Raises only `Failed`.
+
+        If the provider is serial and still busy at the moment `until`, the call is never made.
+        """
+        if hook not in self.traits.hooks:
+            return read(None)
+        serial = self.traits.serial
+        if serial and not self._serial.acquire(timeout=-1 if until is None else max(0, until - time.monotonic())):
+            raise Failed("timed out behind its earlier calls", TimeoutError())
+        try:
+            with self._contained():
+                reply = getattr(self._hooks, hook)(**arguments)
+                if inspect.isasyncgen(reply):
+                    reply = replies.gathered(reply)
+                return read(self._loop.resolve(reply) if inspect.isawaitable(reply) else reply)
+        finally:
+            if serial:
+                self._serial.release()
+
+    def stop(self) -> None:
+        """Call `on_stop`, once, if the provider has started."""
+        if not self.started or not self._stopping.acquire(blocking=False):
+            return
+        try:
+            self.call("on_stop", replies.ignored)
+        except Failed as failure:
+            log.warning("Provider %r did not stop cleanly: %s", self.name, failure)
+
+    def abandon(self) -> None:
+        """Cancel its coroutines. Calls that block a thread cannot be cancelled."""
+        self._loop.close()
+
+    def masked(self, text: str) -> str:
+        return preview(mask(storable(text[:20_000]), self._secrets.copy()), 600)
+
+    def _import(self) -> object:
+        if (point := discovery.installed().get(self.name)) is None:
+            raise Failed(
+                f"is not installed. Run `{command()} plugins list` to see what can be, "
+                f"or `{command()} memory off {self.name}`."
+            )
+        return point.load()
+
+    @contextmanager
+    def _contained(self, prefix: str = "", fix: str = "") -> Iterator[None]:
+        try:
+            yield
+        except Failed as failure:
+            raise Failed(prefix + str(failure), failure.error) if failure.error else failure from None
+        except BaseException as error:  # noqa: BLE001 - a plugin may raise anything, SystemExit included
+            place = _place(error) if not self.loaded else ""
+            reason = f"{prefix}{self.masked(_describe(error))}{place}"
+            raise Failed(f"{reason.rstrip('.')}.{fix}" if fix else reason, error) from None
+
+
+def _traits(plugin: object, hooks: frozenset[str]) -> Traits:
+    if not hooks:
+        raise PluginError("it has no hooks; mark its methods with @hookimpl from hermes_providers")
+    declared = getattr(plugin, "settings", ())
+    # A provider may well use that attribute for something of its own.
+    declared = declared if isinstance(declared, list | tuple) else ()
+    if not all(isinstance(each, Setting) for each in declared):
+        raise PluginError("its `settings` must be a list of hermes_providers.Setting")
+    description, sends = (
+        value if isinstance(value := getattr(plugin, name, ""), str) else "" for name in ("description", "sends")
+    )
+    volatile, serial = (getattr(plugin, name, False) is True for name in ("volatile", "serial"))
+    return Traits(hooks, tuple(declared), description, sends, volatile, serial)
+
+
+def _describe(error: BaseException) -> str:
+    if isinstance(error, SystemExit):
+        return "it tried to exit the process (SystemExit)" + (
+            f": {error.code}" if isinstance(error.code, str | int) else ""
+        )
+    try:
+        message = str(error)
+    except Exception:  # noqa: BLE001 - even __str__ is plugin code
+        message = ""
+    if isinstance(error, HermesError) and message:
+        return message
+    return f"{type(error).__name__}: {message}" if message else type(error).__name__
+
+
+def _place(error: BaseException) -> str:
+    """The last line, outside the import machinery and this package, on the way to an error."""
+    if isinstance(error, SyntaxError) and error.filename:
+        return f" ({error.filename}, line {error.lineno})"
+    ours = tuple(str(Path(module.__file__ or "").parent / "_")[:-1] for module in (hookspecs, pluggy))
+    for frame in reversed(traceback.extract_tb(error.__traceback__)):
+        if not frame.filename.startswith(("<", *ours)) and not {"importlib", "contextlib.py"} & set(
+            Path(frame.filename).parts
+        ):
+            return f" ({frame.filename}, line {frame.lineno})"
+    return ""

@@ -1,0 +1,91 @@
+"""A provider's standing with the journal: enrolled before it is even imported, attached once it has started."""
+
+import logging
+import threading
+import time
+
+from hermes_providers.errors import HermesError, NeedsAttention
+from hermes_providers.host.provider import Failed, Provider
+from hermes_providers.storage.readers import Readers
+
+log = logging.getLogger("hermes_providers")
+
+
+class Reader:
+    """`id` and `destination` are what the journal knows this provider by."""
+
+    def __init__(self, provider: Provider, readers: Readers, profile_id: str, *, deliver: bool) -> None:
+        self.provider = provider
+        self.destination = ""
+        self.attached_at: float | None = None
+        # Its settings point somewhere new, and this process, which only reads, has left delivery as it was.
+        self.moved = False
+        # The last attempt to start failed in a way that trying again soon might cure.
+        self.may_recover = True
+        self._readers = readers
+        self._profile_id = profile_id
+        self._deliver = deliver
+        self._lock = threading.Lock()
+        self._closed = False
+        self.id, self.volatile = self._enrol(None)
+
+    @property
+    def delivers(self) -> bool:
+        """Even a process that only reads fills a volatile provider, which would otherwise know nothing."""
+        return self._deliver or self.volatile
+
+    def start(self) -> bool:
+        """One attempt to load, start and attach the provider. It takes as long as the plugin does."""
+        provider = self.provider
+        try:
+            provider.load()
+            self._correct_enrolment()
+            if not provider.started:
+                self.destination = f"{provider.start()}@{self._profile_id}"
+            self._attach()
+        except HermesError as error:
+            cause = error.error if isinstance(error, Failed) else error
+            self.may_recover = provider.loaded and not isinstance(cause, NeedsAttention)
+            provider.failure = str(error)
+            log.info("Provider %r %s", provider.name, error)
+            return False
+        finally:
+            provider.settled.set()
+        return True
+
+    def close(self) -> None:
+        with self._lock:
+            self._closed = True
+            if self.volatile:
+                self._readers.retire(self.id)
+
+    def _enrol(self, volatile: bool | None) -> tuple[str, bool]:
+        provider = self.provider
+        return self._readers.enrol(
+            provider.name,
+            volatile,
+            configured=provider.configured,
+            turns=provider.send_turns,
+            delivering=self._deliver,
+        )
+
+    def _correct_enrolment(self) -> None:
+        with self._lock:
+            if not self._closed and self.provider.traits.volatile != self.volatile:
+                self._readers.retire(self.id)
+                self.id, self.volatile = self._enrol(self.provider.traits.volatile)
+
+    def _attach(self) -> None:
+        hooks = self.provider.traits.hooks
+        turns = self.provider.send_turns and bool(hooks & {"on_turn_end", "on_session_end"})
+        with self._lock:
+            if self._closed:
+                return
+            self.moved = not self.delivers and self._readers.destination(self.id) not in (
+                None,
+                self.destination,
+            )
+            if not self.moved:
+                turns &= self._deliver or not self.volatile
+                self._readers.attach(self.id, self.destination, entries="on_write" in hooks, turns=turns)
+            self.attached_at = time.monotonic()

@@ -1,0 +1,79 @@
+"""One recall: ask every provider, add the archive, vet, merge and render."""
+
+from dataclasses import replace
+
+from hermes_providers.config.options import BUILT_IN, Options
+from hermes_providers.errors import StorageError
+from hermes_providers.guard.scan import scan
+from hermes_providers.history.turns import clean
+from hermes_providers.host import merging, replies
+from hermes_providers.host.freshness import Freshness
+from hermes_providers.host.host import Host
+from hermes_providers.storage.local import Storage
+from hermes_providers.storage.records import space_of
+from hermes_providers.values import Recall, Recalled, Scope
+
+MAX_QUERY_CHARACTERS = 4000
+
+
+class Recaller:
+    def __init__(self, options: Options, storage: Storage, host: Host) -> None:
+        self._storage = storage
+        self._host = host
+        self._targets = options.targets
+
+    def recall(self, query: str, scope: Scope, limit: int, max_chars: int, timeout: float, shown: str = "") -> Recall:
+        """`shown` is the prompt: what stands in it is left out of the text, though not out of the items."""
+        query = _shortened(clean(query[: MAX_QUERY_CHARACTERS * 50], self._host.secrets))
+        if not self._targets or not limit or not query.strip() or merging.is_greeting(query):
+            return Recall()
+        # A provider may send more than it was asked for, which makes up for items that prove stale.
+        question = self._host.ask(
+            "prefetch",
+            lambda reply: replies.records(reply, limit * 3),
+            timeout,
+            query=query,
+            scope=scope,
+            limit=limit,
+        )
+        try:
+            archived = self._archived(query, scope, limit)
+            answers = question.answers()
+            freshness = Freshness(self._storage, scope, self._targets)
+            lists = [
+                [
+                    replace(fresh, provider=name)
+                    for item in items
+                    if (fresh := freshness.vetted(item, self._host.readers[name]))
+                ]
+                for name, items in answers.replies.items()
+            ]
+        except StorageError as error:
+            return Recall(failures={BUILT_IN: str(error)})
+        items = merging.fuse([*lists, archived], limit)
+        new = [item for item in items if not _stands_in(shown, item.text)]
+        return Recall(merging.render(new, query, max_chars), items, answers.failures)
+
+    def _archived(self, query: str, scope: Scope, limit: int) -> list[Recalled]:
+        entries = [
+            entry
+            for entry in self._storage.ledger.archived(space_of(scope), scope.project)
+            if entry.target in self._targets
+        ]
+        if not entries:
+            return []
+        from hermes_providers import lexical
+
+        ranked = lexical.rank(query, [entry.content for entry in entries], limit)
+        found = [(entries[index], score) for index, score in ranked if not scan(entries[index].content)]
+        return [Recalled(entry.content, score, BUILT_IN, "entry", entry.updated, entry.id) for entry, score in found]
+
+
+def _shortened(query: str) -> str:
+    """The two ends of a long message, where its question usually is."""
+    half = MAX_QUERY_CHARACTERS // 2
+    return query if len(query) <= MAX_QUERY_CHARACTERS else f"{query[: half - 1]}\n{query[-half:]}"
+
+
+def _stands_in(prompt: str, text: str) -> bool:
+    return f"\n{text}\n" in prompt or prompt.endswith(f"\n{text}")

@@ -1,0 +1,65 @@
+"""A provider's declared settings: where each is kept, and its value."""
+
+import math
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from hermes_providers.config.command import command
+from hermes_providers.config.options import Options, switch
+from hermes_providers.errors import NeedsAttention
+from hermes_providers.values import Setting
+
+_EXPECTED = {str: "text", int: "a whole number", float: "a number", bool: "true or false"}
+
+
+def variable_name(provider: str, setting: Setting) -> str:
+    return setting.env or re.sub(r"\W", "_", f"{provider}_{setting.key}").upper()
+
+
+def is_secret(setting: Setting) -> bool:
+    return setting.secret or setting.key == "api_key"
+
+
+def typed(setting: Setting, value: object) -> Any:
+    """`value` as the setting's kind. Raises ValueError, naming what it must be."""
+    try:
+        if isinstance(value, list | dict):
+            raise ValueError
+        result = switch(value) if setting.kind is bool else setting.kind(str(value).strip())
+        if isinstance(result, float) and not math.isfinite(result):
+            raise ValueError
+    except ValueError:
+        raise ValueError(f"{setting.key} must be {_EXPECTED[setting.kind]}") from None
+    if setting.choices and result not in setting.choices:
+        raise ValueError(f"{setting.key} must be one of: {', '.join(map(str, setting.choices))}")
+    return result
+
+
+def current(
+    provider: str, declared: Sequence[Setting], options: Options, existing: Mapping[str, Any]
+) -> dict[str, Any]:
+    """Each setting's value, unchecked: from config, the environment, another program's settings, or its default."""
+    values = {}
+    for setting in declared:
+        configured = options.raw("plugins", provider, setting.key)
+        variable = options.variable(variable_name(provider, setting)) if is_secret(setting) or setting.env else None
+        first = (variable, configured) if is_secret(setting) else (configured, variable)
+        candidates = (*first, existing.get(setting.key), setting.default)
+        values[setting.key] = next((value for value in candidates if value not in (None, "")), None)
+    return values
+
+
+def checked(provider: str, declared: Sequence[Setting], values: Mapping[str, Any]) -> dict[str, Any]:
+    result = {}
+    for setting in declared:
+        value = values.get(setting.key)
+        try:
+            if value is None and setting.required:
+                raise ValueError(f"{setting.key} is not set")
+            result[setting.key] = None if value is None else typed(setting, value)
+        except ValueError as error:
+            raise NeedsAttention(
+                f"{error}. Run `{command()} memory setup {provider} --set {setting.key}=VALUE`."
+            ) from None
+    return result

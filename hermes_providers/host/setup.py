@@ -1,0 +1,174 @@
+"""Turning a packaged provider on: its settings, a proof that it works, and saving the choice."""
+
+import re
+import time
+from collections.abc import Callable
+from concurrent.futures import wait
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any, Self, TypeVar
+
+from hermes_providers.config import dotenv, editing
+from hermes_providers.config.options import Options
+from hermes_providers.errors import PluginError
+from hermes_providers.host import replies, settings
+from hermes_providers.host.provider import Failed, Provider
+from hermes_providers.host.threads import Pool
+from hermes_providers.storage.records import new_id
+from hermes_providers.values import Recalled, Scope, Setting, WriteEvent
+
+T = TypeVar("T")
+
+# Some backends index a write a moment after they accept it.
+_INDEXING_SECONDS = 5.0
+
+SEND_TURNS = Setting("send_turns", "Send conversations too, not only entries", True, bool, advanced=True)
+TIMEOUT = Setting("timeout", "Seconds that it may take to answer, if more than usual", None, float, advanced=True)
+
+
+@dataclass(frozen=True, slots=True)
+class Proof:
+    """What the trial showed. `recall_seconds` is how long one recall took, if the provider recalls."""
+
+    summary: str
+    recall_seconds: float | None
+
+
+class Setup:
+    """One provider on trial. Nothing is stored in the profile's settings until `save`."""
+
+    def __init__(self, home: Path, name: str) -> None:
+        self.name = name
+        self.options = Options.load(home)
+        self._pool = Pool()
+        self._provider = Provider(name, self.options, self.options.secrets)
+        self._timeout = max(self.options.get("memory", "delivery_timeout"), self._provider.timeout)
+        self._chosen: dict[str, Any] = {}
+        self._run("loading", self._provider.load)
+        self.traits = self._provider.traits
+        self.declared = {each.key: each for each in (SEND_TURNS, TIMEOUT, *self.traits.settings)}
+        self.values: dict[str, Any] = {
+            "send_turns": self._provider.send_turns,
+            "timeout": self._provider.timeout or None,
+        }
+        self.values |= self._run("reading its settings", self._provider.current_settings)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        wait([self._pool.submit(self._provider.stop)], 2.0)
+        self._provider.abandon()
+        self._pool.close()
+
+    def choose(self, key: str, value: str) -> None:
+        """Give a setting a value; an empty one clears it. Raises ValueError, saying what is expected."""
+        if key not in self.declared:
+            raise ValueError(f"{self.name} has no setting {key!r}; it has: {', '.join(sorted(self.declared))}")
+        setting = self.declared[key]
+        chosen = settings.typed(setting, value) if value.strip() else None
+        if key == "timeout" and chosen is not None and not 0 < chosen <= 3600:
+            raise ValueError("timeout must be a number of seconds above 0, up to 3600")
+        self._chosen[key] = chosen
+        self.values[key] = setting.default if chosen is None else chosen
+
+    def disclosure(self) -> list[str]:
+        """What will be sent, and where."""
+        hooks, values = self.traits.hooks, self.values
+        sent = {
+            "every entry of MEMORY.md and USER.md, with later edits and removals": "on_write" in hooks,
+            "each new turn of conversation, with secrets masked": "on_turn_end" in hooks and values["send_turns"],
+            "each message, as the question to recall for": "prefetch" in hooks,
+        }
+        public = {key: str(values[key]) for key, each in self.declared.items() if not settings.is_secret(each)}
+        where = re.sub(r"\{(\w+)\}", lambda match: public.get(match[1], match[0]), self.traits.sends)
+        if not where:
+            where = (
+                f"It goes to {values['base_url']}." if values.get("base_url") else "It does not say where that goes."
+            )
+        lines = [f"{self.name} will be given:", *(f"  - {what}" for what, does in sent.items() if does)]
+        return [*lines, self._provider.masked(where)]
+
+    def prove(self) -> Proof:
+        """Start the provider, check its health, then write and remove a record in a throw-away namespace."""
+        provider, scope = self._provider, Scope(f"hpcheck{new_id()}", user="setup-check", source="setup")
+        self._run("starting", partial(provider.start, self.values))
+        self._run("its health check", partial(provider.call, "health", replies.text))
+        entry_id = new_id()
+        text = f"Setup check {entry_id}: the marigold ferry leaves from the north pier at noon."
+        summary = (
+            self._write_and_remove(scope, entry_id, text)
+            if "on_write" in self.traits.hooks
+            else "It started, and takes no entries."
+        )
+        began = time.monotonic()
+        self._recall(scope, text)
+        return Proof(summary, time.monotonic() - began if "prefetch" in self.traits.hooks else None)
+
+    def save(self, *, enable: bool = True) -> None:
+        """Secrets go to `.env`; the other chosen settings, and the provider's name, to `config.yaml`."""
+        secrets: dict[str, str | None] = {}
+        changes: dict[tuple[str, ...], Any] = {}
+        for key, value in self._chosen.items():
+            if settings.is_secret(setting := self.declared[key]):
+                secrets[settings.variable_name(self.name, setting)] = None if value is None else str(value)
+                value = None
+            changes["plugins", self.name, key] = editing.UNSET if value is None else value
+        if enable:
+            changes["memory", "providers"] = list(dict.fromkeys([*self.options.providers, self.name]))
+        if secrets:
+            dotenv.update(self.options.home, secrets)
+        editing.update(self.options.home, changes)
+
+    def _write_and_remove(self, scope: Scope, entry_id: str, text: str) -> str:
+        def send(step: str, event: WriteEvent) -> str | None:
+            return self._run(step, partial(self._provider.call, "on_write", replies.identifier, event=event))
+
+        remote_id = send("the test write", WriteEvent(f"{entry_id}-1", "add", entry_id, "memory", text, None, scope))
+        try:
+            seen = self._comes_to_hold(True, scope, text, {entry_id, remote_id})
+        finally:
+            removal = WriteEvent(f"{entry_id}-2", "remove", entry_id, "memory", text, text, scope, remote_id=remote_id)
+            send("the test removal", removal)
+        if not seen and "list_records" in self.traits.hooks:
+            raise self._failure("accepted the test write, but does not list it")
+        if seen and not self._comes_to_hold(False, scope, text, {entry_id, remote_id}):
+            raise self._failure("accepted the removal of the test record, but still has it")
+        self._run("clearing the test namespace", partial(self._provider.call, "erase", replies.ignored, scope=scope))
+        if seen:
+            return "A test record was written, read back, removed, and then was gone."
+        return "A test write and its removal were accepted, but the record could not be read back."
+
+    def _comes_to_hold(self, wanted: bool, scope: Scope, text: str, refs: set[str | None]) -> bool:
+        if not self.traits.hooks & {"list_records", "prefetch"}:
+            return False
+        deadline = time.monotonic() + _INDEXING_SECONDS
+        while True:
+            if "list_records" in self.traits.hooks:
+                items = self._run("listing", partial(self._provider.call, "list_records", replies.records, scope=scope))
+            else:
+                items = self._recall(scope, text)
+            if any(text in item.text or (item.ref and item.ref in refs) for item in items) == wanted:
+                return True
+            if time.monotonic() > deadline:
+                return False
+            time.sleep(0.25)
+
+    def _recall(self, scope: Scope, text: str) -> list[Recalled]:
+        return self._run(
+            "the test recall",
+            partial(self._provider.call, "prefetch", replies.records, query=text, scope=scope, limit=10),
+        )
+
+    def _run(self, step: str, job: Callable[[], T]) -> T:
+        try:
+            return self._pool.submit(job).result(self._timeout)
+        except Failed as failure:
+            own_words = step in ("loading", "starting")
+            raise self._failure(str(failure) if own_words else f"failed at {step}: {failure}") from None
+        except TimeoutError:
+            raise self._failure(f"gave no answer to {step} within {self._timeout:g} s") from None
+
+    def _failure(self, what: str) -> PluginError:
+        return PluginError(f"{self.name} {what.rstrip('.')}. Nothing was saved; correct that and run setup again.")

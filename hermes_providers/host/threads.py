@@ -1,0 +1,159 @@
+"""The threads and the event loop that plugin code runs on.
+
+All are daemon threads: the standard executors join theirs at exit, so one hung call would hold the process.
+"""
+
+import threading
+from collections.abc import Awaitable, Callable
+from concurrent.futures import Future
+from queue import Empty, SimpleQueue
+from typing import TYPE_CHECKING, Any, TypeVar
+
+if TYPE_CHECKING:
+    import asyncio
+
+T = TypeVar("T")
+
+_IDLE_SECONDS = 30.0
+
+
+def spawn(work: Callable[[], object], name: str) -> threading.Thread:
+    thread = threading.Thread(target=work, name=f"hermes-{name}", daemon=True)
+    thread.start()
+    return thread
+
+
+class Pool:
+    """Runs each job at once, on an idle thread or a new one, so that no job ever queues behind a hung one."""
+
+    def __init__(self) -> None:
+        self._jobs: SimpleQueue[tuple[Callable[[], Any], Future[Any]] | None] = SimpleQueue()
+        self._lock = threading.Lock()
+        self._idle = 0
+        self._closed = False
+
+    def submit(self, job: Callable[[], T]) -> Future[T]:
+        future: Future[T] = Future()
+        future.set_running_or_notify_cancel()
+        with self._lock:
+            if self._idle:
+                self._idle -= 1
+            else:
+                spawn(self._work, "call")
+            self._jobs.put((job, future))
+        return future
+
+    def close(self) -> None:
+        """End the idle threads now, and the others when their jobs return."""
+        with self._lock:
+            self._closed = True
+            for _ in range(self._idle):
+                self._jobs.put(None)
+            self._idle = 0
+
+    def _work(self) -> None:
+        while (item := self._next()) and self._run(*item):
+            del item
+
+    def _next(self) -> tuple[Callable[[], Any], Future[Any]] | None:
+        while True:
+            try:
+                return self._jobs.get(timeout=_IDLE_SECONDS)
+            except Empty:
+                with self._lock:
+                    # With none counted idle, a job is on its way to this thread.
+                    if self._idle:
+                        self._idle -= 1
+                        return None
+
+    def _run(self, job: Callable[[], Any], future: Future[Any]) -> bool:
+        result, failure = None, None
+        try:
+            result = job()
+        except BaseException as error:  # noqa: BLE001 - it is handed to whoever waits on the future
+            failure = error
+        # Idle first, so that the caller's next job finds this thread instead of starting another.
+        with self._lock:
+            stays = not self._closed
+            self._idle += stays
+        if failure is None:
+            future.set_result(result)
+        else:
+            future.set_exception(failure)
+        return stays
+
+
+class Loop:
+    """One provider's event loop, started on first use. A coroutine that blocks it stalls no other provider."""
+
+    def __init__(self) -> None:
+        self._loop: asyncio.AbstractEventLoop | None = None
+        self._lock = threading.Lock()
+        self._closed = False
+
+    def resolve(self, awaitable: Awaitable[T]) -> T:
+        """Wait, on the calling thread, for the result."""
+        import asyncio
+
+        async def caught() -> tuple[Any, BaseException | None]:
+            try:
+                return await awaitable, None
+            except BaseException as error:  # noqa: BLE001 - SystemExit would end the loop; it is raised below
+                return None, error
+
+        with self._lock:
+            if self._closed:
+                getattr(awaitable, "close", lambda: None)()
+                raise RuntimeError("the provider has been stopped")
+            if self._loop is None:
+                self._loop = asyncio.new_event_loop()
+                self._loop.set_default_executor(_daemon_executor())
+                spawn(self._serve, "loop")
+            future = asyncio.run_coroutine_threadsafe(caught(), self._loop)
+        result: T
+        result, error = future.result()
+        if error is not None:
+            raise error
+        return result
+
+    def close(self) -> None:
+        """Cancel whatever is still running, and end the loop."""
+        with self._lock:
+            self._closed = True
+            if self._loop is not None:
+                self._loop.call_soon_threadsafe(self._loop.stop)
+
+    def _serve(self) -> None:
+        import asyncio
+        import logging
+
+        assert self._loop is not None
+        while True:
+            try:
+                self._loop.run_forever()
+            except (SystemExit, KeyboardInterrupt):
+                logging.getLogger("hermes_providers").warning("A provider's background task tried to exit.")
+            with self._lock:
+                if self._closed:
+                    break
+        if tasks := asyncio.all_tasks(self._loop):
+            for task in tasks:
+                self._loop.call_soon(task.cancel)
+            self._loop.run_until_complete(asyncio.wait(tasks))
+        self._loop.close()
+
+
+def _daemon_executor() -> Any:
+    """What `asyncio.to_thread` uses inside a hook. asyncio insists on this base class."""
+    from concurrent.futures import ThreadPoolExecutor
+
+    pool = Pool()
+
+    class DaemonExecutor(ThreadPoolExecutor):
+        def submit(self, fn: Callable[..., T], /, *args: Any, **kwargs: Any) -> Future[T]:
+            return pool.submit(lambda: fn(*args, **kwargs))
+
+        def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
+            pool.close()
+
+    return DaemonExecutor()

@@ -1,0 +1,144 @@
+"""Locks and durable writes on the local file system."""
+
+import os
+import random
+import stat
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from hermes_providers.errors import StorageError
+
+LOCK_TIMEOUT = 30.0
+_BINARY = getattr(os, "O_BINARY", 0)
+
+if sys.platform == "win32":
+    import msvcrt
+
+    def try_lock(descriptor: int) -> bool:
+        try:
+            msvcrt.locking(descriptor, msvcrt.LK_NBLCK, 1)
+        except PermissionError:
+            return False
+        return True
+
+    def sync_folder(folder: Path) -> None:
+        """Windows cannot open a folder to sync it."""
+
+else:
+    import fcntl
+
+    def try_lock(descriptor: int) -> bool:
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return False
+        return True
+
+    def sync_folder(folder: Path) -> None:
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+class LockBusy(StorageError):
+    """Someone else held a lock for longer than the caller would wait."""
+
+
+@contextmanager
+def explained(doing: str, path: Path) -> Iterator[None]:
+    """Turn the system's errors into ones that name the file and the next step."""
+    try:
+        yield
+    except OSError as error:
+        raise StorageError(
+            f"Cannot {doing} {path}: {error.strerror or error}. "
+            "Check the path, its permissions and the free space on its disk, then try again."
+        ) from error
+
+
+def make_folder(folder: Path) -> None:
+    """Create a folder and its missing parents, each private and each safe from a power cut."""
+    if not folder.is_dir():
+        make_folder(folder.parent)
+        folder.mkdir(mode=0o700, exist_ok=True)
+        sync_folder(folder.parent)
+
+
+def open_lock(path: Path) -> int:
+    try:
+        return os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
+    except FileNotFoundError:
+        make_folder(path.parent)
+        return os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
+
+
+@contextmanager
+def locked(path: Path, timeout: float = LOCK_TIMEOUT) -> Iterator[None]:
+    """Hold the lock file `path`, against threads and processes alike. The file stays in place."""
+    with explained("lock", path):
+        descriptor = open_lock(path)
+    try:
+        deadline = time.monotonic() + timeout
+        while not try_lock(descriptor):
+            if time.monotonic() >= deadline:
+                raise LockBusy(
+                    f"Another program has held {path} for {timeout:g} s, so nothing was changed. "
+                    "Let it finish or stop it, then try again."
+                )
+            time.sleep(random.uniform(0.0005, 0.004))
+        yield
+    finally:
+        os.close(descriptor)
+
+
+def read_bytes(path: Path, limit: int) -> bytes | None:
+    """The file's bytes, or None if there is no such file."""
+    with explained("read", path):
+        try:
+            status = path.stat()
+        except FileNotFoundError:
+            return None
+        if not stat.S_ISREG(status.st_mode):
+            raise StorageError(f"{path} is not an ordinary file. Move it out of the way.")
+        if status.st_size > limit:
+            raise StorageError(f"{path} is larger than the limit of {limit // 2**20} MiB. Shorten it.")
+        return path.read_bytes()
+
+
+def write_beside(path: Path, data: bytes, mode: int = 0o600) -> Path:
+    """Write and sync a temporary file that can then be renamed over `path`."""
+    temporary = path.with_name(f".{path.name}.{os.urandom(8).hex()}.tmp")
+    descriptor = os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL | _BINARY, mode)
+    try:
+        with os.fdopen(descriptor, "wb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(descriptor)
+    except BaseException:
+        with suppress(OSError):
+            temporary.unlink()
+        raise
+    return temporary
+
+
+def replace_file(path: Path, data: bytes, mode: int = 0o600) -> None:
+    """Replace a file whole or not at all, following a symbolic link."""
+    with explained("write", path):
+        real = path.resolve()
+        make_folder(real.parent)
+        write_beside(real, data, mode).replace(real)
+        sync_folder(real.parent)
+
+
+def keep_copy(path: Path, data: bytes) -> Path:
+    """Save `data` beside `path`. The name comes from the bytes, so that copies do not pile up."""
+    import hashlib
+
+    copy = path.with_name(f"{path.name}.bak.{hashlib.sha256(data).hexdigest()[:8]}")
+    replace_file(copy, data)
+    return copy

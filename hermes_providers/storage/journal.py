@@ -1,0 +1,199 @@
+"""The journal: every event that some provider has yet to read.
+
+An event is stored once, with one row in `deliveries` for each reader that it is owed to; a trigger drops it
+with its last delivery. Rows, unlike a cursor, cannot skip a transaction that commits late.
+"""
+
+import json
+import time
+from typing import Any, Literal, NamedTuple
+
+from hermes_providers.storage.database import Database, Transaction
+from hermes_providers.storage.leases import Leases
+from hermes_providers.storage.records import Change
+
+Kind = Literal["entries", "turns"]
+MAX_RETRY_AFTER = 3600.0
+
+_DELIVERY = "reader = ? AND lane = ? AND space = ? AND seq = ?"
+_MIRROR = "reader = ? AND destination = ? AND entry = ?"
+# A process that started before its provider was turned off, or pointed elsewhere, delivers nothing.
+_CURRENT = "EXISTS (SELECT 1 FROM readers WHERE id = reader AND active AND destination = ?)"
+
+
+class Lane(NamedTuple):
+    """The events of one kind in one space. Order holds within a lane, and no lane waits for another."""
+
+    kind: Kind
+    space: str
+
+
+class Claim(NamedTuple):
+    """An event that this process, and no other, is delivering."""
+
+    reader: str
+    destination: str
+    lane: Lane
+    seq: int
+    payload: dict[str, Any]
+    may_have_landed: bool
+    remote_id: str | None = None
+
+    @property
+    def row(self) -> tuple[object, ...]:
+        return (self.reader, *self.lane, self.seq)
+
+    @property
+    def mirror(self) -> tuple[object, ...]:
+        return (self.reader, self.destination, self.payload.get("entry_id"))
+
+
+class Later(NamedTuple):
+    """A lane has events, but not for now: another process has its lease, or the service asked for a pause."""
+
+    seconds: float
+    leased: bool = False
+
+
+def entry_payload(change: Change) -> dict[str, Any]:
+    return {
+        "action": change.action,
+        "entry_id": change.entry_id,
+        "version": change.version,
+        "target": change.target,
+        "content": change.content,
+        "previous": change.previous,
+        "at": change.when.timestamp(),
+        "project": change.project,
+        "source": change.source,
+        "session_id": change.session_id,
+        "author": change.author,
+    }
+
+
+def append(
+    tx: Transaction,
+    kind: Kind,
+    space: str,
+    payload: dict[str, Any],
+    entry_id: str | None = None,
+    only: str | None = None,
+) -> None:
+    """Owe an event to every reader of its kind, or to `only` one, as part of the caller's transaction."""
+    readers = [only] if only else [row[0] for row in tx.execute(f"SELECT id FROM readers WHERE active AND {kind}")]
+    if readers:
+        text = json.dumps(payload, ensure_ascii=False)
+        seq = tx.execute("INSERT INTO journal VALUES (NULL, ?, ?)", (text, time.time())).lastrowid
+        tx.executemany(
+            "INSERT INTO deliveries (reader, lane, space, seq, entry) VALUES (?, ?, ?, ?, ?)",
+            [(reader, kind, space, seq, entry_id) for reader in readers],
+        )
+
+
+class Journal:
+    """Taking events out of the journal, one at a time in each lane."""
+
+    def __init__(self, database: Database, leases: Leases) -> None:
+        self._db = database
+        self._leases = leases
+
+    def lanes(self, reader: str, destination: str) -> list[Lane]:
+        """The lanes with events that a process writing to `destination` may deliver."""
+        sql = f"SELECT DISTINCT lane, space FROM deliveries WHERE reader = ? AND NOT parked AND {_CURRENT}"
+        return [Lane(*row) for row in self._db.read(sql, (reader, destination))]
+
+    def has_waiting(self, reader: str) -> bool:
+        return bool(self._db.read("SELECT 1 FROM deliveries WHERE reader = ? AND NOT parked LIMIT 1", (reader,)))
+
+    def claim(self, reader: str, destination: str, lane: Lane) -> Claim | Later | None:
+        """Lease the lane's first event. None means that there is nothing for this process to deliver."""
+        where = "reader = ? AND lane = ? AND space = ?"
+        head = (
+            f"SELECT seq, attempted, not_before FROM deliveries WHERE {where} AND NOT parked AND {_CURRENT} "
+            "ORDER BY seq LIMIT 1"
+        )
+        if not self._db.read(head, (reader, *lane, destination)):
+            return None
+        token = self._leases.token()
+        with self._db.write() as tx:
+            held = f"SELECT holder, seq FROM deliveries INDEXED BY deliveries_held WHERE {where} AND holder NOTNULL"
+            for holder, seq in tx.execute(held, (reader, *lane)).fetchall():
+                if holder != token and self._leases.is_alive(holder):
+                    return Later(0.05, leased=True)
+                tx.execute(f"UPDATE deliveries SET holder = NULL WHERE {_DELIVERY}", (reader, *lane, seq))
+            if (row := tx.execute(head, (reader, *lane, destination)).fetchone()) is None:
+                return None
+            # A wait beyond the cap means that the clock has been set back since.
+            if 0 < (wait := row["not_before"] - time.time()) <= MAX_RETRY_AFTER:
+                return Later(wait)
+            payload = tx.execute("SELECT payload FROM journal WHERE seq = ?", (row["seq"],)).fetchone()[0]
+            claim = Claim(reader, destination, lane, row["seq"], json.loads(payload), bool(row["attempted"]))
+            tx.execute(f"UPDATE deliveries SET holder = ?, attempted = 1 WHERE {_DELIVERY}", (token, *claim.row))
+            return _against_mirror(tx, claim) if lane.kind == "entries" else claim
+
+    def delivered(self, claim: Claim, remote_id: str | None) -> None:
+        with self._db.write() as tx:
+            tx.execute(f"DELETE FROM deliveries WHERE {_DELIVERY}", claim.row)
+            tx.execute("UPDATE readers SET last_success = ? WHERE id = ?", (time.time(), claim.reader))
+            if claim.payload["action"] == "remove":
+                tx.execute(f"DELETE FROM mirrors WHERE {_MIRROR}", claim.mirror)
+            elif claim.lane.kind == "entries":
+                tx.execute(
+                    f"UPDATE mirrors SET version = ?, unsure = 0, remote_id = coalesce(?, remote_id) WHERE {_MIRROR}",
+                    (claim.payload["version"], remote_id, *claim.mirror),
+                )
+
+    def failed(self, claim: Claim, error: str, *, paused: bool = False, retry_after: float = 0) -> None:
+        """Give the lease back, and keep the event first in its lane."""
+        with self._db.write() as tx:
+            tx.execute(
+                f"UPDATE deliveries SET holder = NULL, error = ?, paused = ?, not_before = ? WHERE {_DELIVERY}",
+                (error, paused, retry_after and time.time() + retry_after, *claim.row),
+            )
+            _note_error(tx, claim, error)
+
+    def parked(self, claim: Claim, error: str) -> None:
+        """Set the event aside. A refusal is a clear answer: this attempt did not land."""
+        with self._db.write() as tx:
+            tx.execute(
+                f"UPDATE deliveries SET holder = NULL, error = ?, paused = 0, parked = 1, attempted = ? "
+                f"WHERE {_DELIVERY}",
+                (error, claim.may_have_landed, *claim.row),
+            )
+            tx.execute(f"UPDATE mirrors SET unsure = ? WHERE {_MIRROR}", (claim.may_have_landed, *claim.mirror))
+            _note_error(tx, claim, error)
+
+    def overdue(self, claim: Claim, error: str) -> None:
+        """Report a call that is still running. It keeps its lease, so that nothing overtakes it."""
+        with self._db.write() as tx:
+            sql = f"UPDATE deliveries SET error = ? WHERE {_DELIVERY} AND holder NOTNULL"
+            if tx.execute(sql, (error, *claim.row)).rowcount:
+                _note_error(tx, claim, error)
+
+
+def _against_mirror(tx: Transaction, claim: Claim) -> Claim:
+    """Fit an entry's event to what the destination is known to hold, and mark that as now unsure."""
+    tx.execute(
+        "DELETE FROM deliveries INDEXED BY deliveries_parked WHERE reader = ? AND entry = ? AND parked",
+        (claim.reader, claim.payload["entry_id"]),
+    )
+    known = tx.execute(f"SELECT remote_id, version, unsure FROM mirrors WHERE {_MIRROR}", claim.mirror).fetchone()
+    remote_id, version, unsure = known or (None, None, False)
+    tx.execute(
+        "INSERT INTO mirrors VALUES (?, ?, ?, NULL, NULL, 1) ON CONFLICT DO UPDATE SET unsure = 1",
+        claim.mirror,
+    )
+    payload = claim.payload
+    if version is not None and version != payload["version"] - 1:
+        # It missed a version, while off or by refusing it: `previous` is the text that it really has.
+        sql = "SELECT content FROM changes WHERE entry = ? AND version = ?"
+        payload["previous"] = tx.execute(sql, (payload["entry_id"], version)).fetchone()[0]
+    if payload["action"] != "remove":
+        payload["action"] = "add" if version is None else "replace"
+        payload["previous"] = None if version is None else payload["previous"] or payload["content"]
+    return claim._replace(may_have_landed=bool(unsure), remote_id=remote_id)
+
+
+def _note_error(tx: Transaction, claim: Claim, error: str) -> None:
+    sql = "UPDATE readers SET last_error = ?, last_error_at = ? WHERE id = ?"
+    tx.execute(sql, (error, time.time(), claim.reader))

@@ -1,0 +1,187 @@
+"""Entries, their history, and the intents that tie them to the files."""
+
+import json
+import time
+from collections.abc import Sequence
+from dataclasses import fields
+from typing import Any
+
+from hermes_providers.storage import journal
+from hermes_providers.storage.database import Database, Row, Transaction
+from hermes_providers.storage.records import Change, Entry, Shelf, Unsaved, moment, text_key
+
+_SHELF = "space = ? AND target = ? AND project IS ?"
+_CHANGE_FIELDS = [field.name for field in fields(Change)]
+_UNSAVED_KEPT = 20
+_UNSAVED_SECONDS = 7 * 86400
+
+
+def entry_from(row: Row) -> Entry:
+    id, _, target, project, content, _, state, version, created, updated, *provenance, unsplit = row
+    origin, source, session, author = provenance
+    return Entry(
+        id, target, project, content, state, version, moment(created), moment(updated),
+        origin, source, session, author, bool(unsplit),
+    )  # fmt: skip
+
+
+def _change_from(row: Row) -> Change:
+    renamed = {"entry_id": row["entry"], "session_id": row["session"], "when": moment(row["at"])}
+    values: dict[str, Any] = dict(row) | renamed | {"undone": bool(row["undone"])}
+    return Change(**{name: values[name] for name in _CHANGE_FIELDS if name in values})
+
+
+class Ledger:
+    """Every method is confined to one space, except where it says otherwise."""
+
+    def __init__(self, database: Database) -> None:
+        self._db = database
+
+    def shelves(self) -> list[Shelf]:
+        """The files, in every space, that have held an entry."""
+        rows = self._db.read(
+            "SELECT space, target, project FROM entries UNION SELECT space, target, project FROM intents"
+        )
+        return [Shelf(*row) for row in rows]
+
+    def entries(self, shelf: Shelf, *states: str) -> list[Entry]:
+        marks = ", ".join("?" * len(states))
+        sql = f"SELECT * FROM entries WHERE {_SHELF} AND state IN ({marks}) ORDER BY rowid"
+        return [entry_from(row) for row in self._db.read(sql, (*shelf, *states))]
+
+    def archived(self, space: str, project: str | None) -> list[Entry]:
+        """The archived entries that this project can see, oldest first."""
+        sql = (
+            "SELECT * FROM entries WHERE space = ? AND state = 'archived' AND (project IS NULL OR project = ?) "
+            "ORDER BY updated"
+        )
+        return [entry_from(row) for row in self._db.read(sql, (space, project))]
+
+    def holding(self) -> list[Shelf]:
+        """The files, in every space, with entries that wait for a person."""
+        rows = self._db.read("SELECT DISTINCT space, target, project FROM entries WHERE state = 'held'")
+        return [Shelf(*row) for row in rows]
+
+    def entry(self, space: str, entry_id: str) -> Entry | None:
+        rows = self._db.read("SELECT * FROM entries WHERE id = ? AND space = ?", (entry_id, space))
+        return entry_from(rows[0]) if rows else None
+
+    def is_elsewhere(self, space: str, entry_id: str) -> bool:
+        """Whether this is the id of another space's entry."""
+        return bool(self._db.read("SELECT 1 FROM entries WHERE id = ? AND space != ?", (entry_id, space)))
+
+    def alike(self, space: str, text: str) -> list[Entry]:
+        """The entries, in any state, that say `text` but for case, spacing or quotes."""
+        sql = "SELECT * FROM entries WHERE key = ? AND space = ?"
+        return [entry_from(row) for row in self._db.read(sql, (text_key(text), space))]
+
+    def retired_at(self, space: str, text: str) -> float | None:
+        """When an entry that said `text` was last changed or removed."""
+        sql = "SELECT max(at) FROM changes INDEXED BY changes_by_old_text WHERE previous_key = ? AND space = ?"
+        at: float | None = self._db.read(sql, (text_key(text), space))[0][0]
+        return at
+
+    def is_new(self, shelf: Shelf) -> bool:
+        return not self._db.read(f"SELECT 1 FROM entries WHERE {_SHELF} LIMIT 1", shelf)
+
+    def history(self, space: str, project: str | None, limit: int, id: str | None = None) -> list[Change]:
+        """Changes that this project can see, newest first; with `id`, those of that entry or batch."""
+        rows = self._db.read(
+            "SELECT * FROM changes WHERE space = ?1 AND (project IS NULL OR project = ?2) "
+            "AND (?3 IS NULL OR ?3 IN (id, entry)) ORDER BY seq DESC LIMIT ?4",
+            (space, project, id, limit),
+        )
+        return [_change_from(row) for row in rows]
+
+    def last_undoable(self, space: str, project: str | None, entry_id: str | None = None) -> str | None:
+        """The newest batch that is not undone, not an undo, and not the first reading of a file."""
+        rows = self._db.read(
+            "SELECT id FROM changes WHERE space = ?1 AND (project IS NULL OR project = ?2) AND NOT undone "
+            "AND origin NOT IN ('undo', 'import') AND (?3 IS NULL OR entry = ?3) ORDER BY seq DESC LIMIT 1",
+            (space, project, entry_id),
+        )
+        return rows[0][0] if rows else None
+
+    def intend(self, shelf: Shelf, staged: str, changes: Sequence[Change]) -> None:
+        """Note, past a power cut, what the staged file is about to mean."""
+        plain = [
+            {name: getattr(change, name) for name in _CHANGE_FIELDS} | {"when": change.when.timestamp()}
+            for change in changes
+        ]
+        with self._db.write(durable=True) as tx:
+            tx.execute("INSERT INTO intents VALUES (?, ?, ?, ?, ?)", (*shelf, staged, json.dumps(plain)))
+
+    def intent(self, shelf: Shelf) -> tuple[str, list[Change]] | None:
+        """The staged file and the changes of a write that was cut short."""
+        for staged, plain in self._db.read(f"SELECT staged, changes FROM intents WHERE {_SHELF}", shelf):
+            return staged, [Change(**item | {"when": moment(item["when"])}) for item in json.loads(plain)]
+        return None
+
+    def record(self, shelf: Shelf, changes: Sequence[Change], *, durable: bool) -> None:
+        """Apply changes to the entries, the history and the journal at once, closing any intent."""
+        with self._db.write(durable=durable) as tx:
+            tx.execute(f"DELETE FROM intents WHERE {_SHELF}", shelf)
+            for change in changes:
+                _apply(tx, shelf, change)
+            if changes and changes[0].undoes:
+                _mark_undone(tx, shelf.space, changes[0].undoes)
+
+    def note_unsaved(self, shelf: Shelf, content: str) -> None:
+        with self._db.write() as tx:
+            tx.execute(
+                "INSERT OR REPLACE INTO unsaved VALUES (?, ?, ?, ?, ?)",
+                (shelf.space, text_key(content), shelf.target, content[:2000], time.time()),
+            )
+            tx.execute(
+                "DELETE FROM unsaved WHERE rowid IN "
+                "(SELECT rowid FROM unsaved WHERE space = ? ORDER BY at DESC LIMIT -1 OFFSET ?)",
+                (shelf.space, _UNSAVED_KEPT),
+            )
+
+    def unsaved(self, space: str) -> list[Unsaved]:
+        """What was refused for lack of room in the last week, and has not been saved since."""
+        rows = self._db.read(
+            "SELECT target, content, at FROM unsaved AS u WHERE space = ? AND at > ? AND NOT EXISTS (SELECT 1 "
+            "FROM entries WHERE key = u.key AND space = u.space AND updated >= u.at) ORDER BY at DESC",
+            (space, time.time() - _UNSAVED_SECONDS),
+        )
+        return [Unsaved(target, content, moment(at)) for target, content, at in rows]
+
+
+def _apply(tx: Transaction, shelf: Shelf, change: Change) -> None:
+    at = change.when.timestamp()
+    provenance = (change.origin, change.source, change.session_id, change.author)
+    if change.action is None:
+        tx.execute("UPDATE entries SET state = ? WHERE id = ?", (change.state, change.entry_id))
+        return
+    tx.execute(
+        "INSERT INTO entries VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (id) DO UPDATE SET "
+        "content = excluded.content, key = excluded.key, state = excluded.state, version = excluded.version, "
+        "updated = excluded.updated, unsplit = excluded.unsplit",
+        (
+            change.entry_id, *shelf, change.content, text_key(change.content), change.state, change.version,
+            at, at, *provenance, change.unsplit,
+        ),
+    )  # fmt: skip
+    retired = change.previous if change.action in ("replace", "remove") else None
+    tx.execute(
+        "INSERT INTO changes VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 0)",
+        (
+            change.id, shelf.space, change.entry_id, change.action, shelf.target, shelf.project,
+            change.content, change.previous, retired and text_key(retired), change.state, change.previous_state,
+            change.version, change.position, at, *provenance, change.undoes,
+        ),
+    )  # fmt: skip
+    if change.action in ("add", "replace", "remove"):
+        journal.append(tx, "entries", shelf.space, journal.entry_payload(change), change.entry_id)
+
+
+def _mark_undone(tx: Transaction, space: str, batch: str) -> None:
+    """Undoing an undo brings back what that had undone, and so on down the chain."""
+    undone = True
+    while batch:
+        rows = tx.execute(
+            "UPDATE changes SET undone = ? WHERE space = ? AND id = ? RETURNING undoes",
+            (undone, space, batch),
+        ).fetchall()
+        batch, undone = rows[0][0], not undone

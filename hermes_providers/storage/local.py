@@ -1,0 +1,30 @@
+"""The embedded storage of one home: its files, and a SQLite database beside them."""
+
+from pathlib import Path
+
+from hermes_providers.storage import identity
+from hermes_providers.storage.database import Database
+from hermes_providers.storage.files import MemoryFiles
+from hermes_providers.storage.journal import Journal
+from hermes_providers.storage.leases import Leases
+from hermes_providers.storage.ledger import Ledger
+from hermes_providers.storage.readers import Readers
+from hermes_providers.storage.transcripts import Transcripts
+
+
+class Storage:
+    """Everything above this package reaches stored state through these attributes."""
+
+    def __init__(self, home: Path, state_dir: Path) -> None:
+        self.profile_id = identity.profile_id(state_dir)
+        self._database = Database(state_dir / "memory.db")
+        self.leases = Leases(state_dir / "leases")
+        self.files = MemoryFiles(home)
+        self.ledger = Ledger(self._database)
+        self.journal = Journal(self._database, self.leases)
+        self.readers = Readers(self._database, self.leases)
+        self.transcripts = Transcripts(self._database)
+
+    def close(self) -> None:
+        self.leases.release()
+        self._database.close()

@@ -1,0 +1,216 @@
+"""Who reads the journal, what each reader's destination holds, and how far behind it is.
+
+A reader's id is its provider's name. A volatile provider has one more for each process that runs it, since
+each has a copy of its own to fill; turns that such a process leaves go back to the plain name, for the next.
+"""
+
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from hermes_providers.storage import journal
+from hermes_providers.storage.database import Database, Transaction
+from hermes_providers.storage.leases import Leases
+from hermes_providers.storage.ledger import entry_from
+from hermes_providers.storage.records import Entry, moment
+
+
+@dataclass(frozen=True, slots=True)
+class Parked:
+    """An event that a provider refused. `entry_id` is None for a turn."""
+
+    entry_id: str | None
+    reason: str
+
+
+@dataclass(frozen=True, slots=True)
+class Backlog:
+    """How delivery to one provider stands. `error` is why something is waiting now, if it has been tried."""
+
+    waiting: int = 0
+    oldest: datetime | None = None
+    parked: list[Parked] = field(default_factory=list)
+    error: str | None = None
+    paused: bool = False
+    last_success: datetime | None = None
+    last_error: str | None = None
+    last_error_at: datetime | None = None
+
+
+class Readers:
+    def __init__(self, database: Database, leases: Leases) -> None:
+        self._db = database
+        self._leases = leases
+
+    def enrol(
+        self, name: str, volatile: bool | None, *, configured: bool, turns: bool, delivering: bool
+    ) -> tuple[str, bool]:
+        """Start owing events to a provider, loaded or not, beginning with the entries that it lacks.
+
+        Returns its reader, and whether it is taken to be volatile: when not told, as it was last time.
+        """
+        with self._db.write() as tx:
+            tx.execute("INSERT OR IGNORE INTO readers (id, name) VALUES (?1, ?1)", (name,))
+            was = tx.execute("SELECT active, volatile FROM readers WHERE id = ?", (name,)).fetchone()
+            volatile = bool(was["volatile"]) if volatile is None else volatile
+            tx.execute(
+                "UPDATE readers SET active = NOT ?1, volatile = ?1, configured = ?2, turns = ?3 WHERE id = ?4",
+                (volatile, configured, turns, name),
+            )
+            if not volatile:
+                if not was["active"]:
+                    _plan(tx, name)
+                return name, False
+            token = self._leases.token()
+            reader = f"{name}#{token}"
+            tx.execute(
+                "INSERT INTO readers (id, name, active, turns, holder) VALUES (?, ?, 1, ?, ?)",
+                (reader, name, turns and delivering, token),
+            )
+            _drop(tx, name, "entries")
+            if turns and delivering:
+                _move_turns(tx, name, reader)
+            _plan(tx, reader)
+            return reader, True
+
+    def attach(self, reader: str, destination: str, *, entries: bool, turns: bool) -> None:
+        """Record where a started provider writes and what it takes. A new destination is owed every entry."""
+        with self._db.write() as tx:
+            was = tx.execute("SELECT destination, entries FROM readers WHERE id = ?", (reader,)).fetchone()
+            tx.execute(
+                "UPDATE readers SET destination = ?, entries = ?, turns = ? WHERE id = ?",
+                (destination, entries, turns, reader),
+            )
+            if was and (was["destination"] not in (None, destination) or entries > was["entries"]):
+                tx.execute(
+                    "UPDATE deliveries SET error = NULL, paused = 0, not_before = 0 WHERE reader = ? AND NOT parked",
+                    (reader,),
+                )
+                _plan(tx, reader)
+            if not entries:
+                _drop(tx, reader, "entries")
+            if not turns:
+                _drop(tx, reader, "turns")
+
+    def destination(self, reader: str) -> str | None:
+        rows = self._db.read("SELECT destination FROM readers WHERE id = ?", (reader,))
+        return rows[0][0] if rows else None
+
+    def retire(self, reader: str) -> None:
+        """End one process's reader of a volatile provider. Any other reader is left as it is."""
+        with self._db.write() as tx:
+            for (name,) in tx.execute(
+                "DELETE FROM readers WHERE id = ? AND holder NOTNULL RETURNING name", (reader,)
+            ).fetchall():
+                _move_turns(tx, reader, name)
+                tx.execute("DELETE FROM deliveries WHERE reader = ?", (reader,))
+                tx.execute("DELETE FROM mirrors WHERE reader = ?", (reader,))
+
+    def sweep(self) -> None:
+        """Clear up after dead processes."""
+        self._leases.sweep()
+        for reader, holder in self._db.read("SELECT id, holder FROM readers WHERE holder NOTNULL"):
+            if not self._leases.is_alive(holder):
+                self.retire(reader)
+        for (holder,) in self._db.read("SELECT DISTINCT holder FROM deliveries WHERE holder NOTNULL"):
+            if not self._leases.is_alive(holder):
+                with self._db.write() as tx:
+                    tx.execute("UPDATE deliveries SET holder = NULL WHERE holder = ?", (holder,))
+
+    def suspend_unlisted(self, listed: Collection[str]) -> None:
+        """Owe nothing new to providers that were taken out of the config by hand. Their backlog is kept."""
+        for (name,) in self._db.read("SELECT id FROM readers WHERE configured AND active"):
+            if name not in listed:
+                with self._db.write() as tx:
+                    tx.execute("UPDATE readers SET active = 0 WHERE id = ?", (name,))
+
+    def release(self, name: str) -> None:
+        """Owe a provider nothing more. What it is known to hold is remembered, in case it comes back."""
+        with self._db.write(durable=True) as tx:
+            for (reader,) in tx.execute(
+                "UPDATE readers SET active = 0 WHERE name = ? RETURNING id", (name,)
+            ).fetchall():
+                _drop(tx, reader, "entries")
+                _drop(tx, reader, "turns")
+
+    def unpark(self, reader: str) -> None:
+        with self._db.write() as tx:
+            tx.execute("UPDATE deliveries SET parked = 0, error = NULL WHERE reader = ? AND parked", (reader,))
+
+    def names(self) -> list[str]:
+        """The providers that are owed something, or will be."""
+        rows = self._db.read(
+            "SELECT DISTINCT name FROM readers WHERE active OR EXISTS "
+            "(SELECT 1 FROM deliveries WHERE reader = id AND holder IS NULL) ORDER BY name"
+        )
+        return [row[0] for row in rows]
+
+    def backlog(self, name: str, reader: str) -> Backlog:
+        """What is owed to a provider's name and, if it is volatile, to this process's copy of it."""
+        waiting, first, error, paused = self._db.read(
+            "SELECT count(*), min(seq), max(error), max(paused) FROM deliveries WHERE reader IN (?, ?) AND NOT parked",
+            (name, reader),
+        )[0]
+        oldest = self._db.read("SELECT created FROM journal WHERE seq = ?", (first,))
+        parked = self._db.read(
+            "SELECT entry, error FROM deliveries WHERE reader IN (?, ?) AND parked ORDER BY seq",
+            (name, reader),
+        )
+        past = self._db.read("SELECT last_success, last_error, last_error_at FROM readers WHERE id = ?", (reader,))
+        success, last_error, error_at = past[0] if past else (None, None, None)
+        return Backlog(
+            waiting=waiting,
+            oldest=moment(oldest[0][0]) if oldest else None,
+            parked=[Parked(*row) for row in parked],
+            error=error,
+            paused=bool(paused),
+            last_success=success and moment(success),
+            last_error=last_error,
+            last_error_at=error_at and moment(error_at),
+        )
+
+    def entry_behind(self, reader: str, destination: str, space: str, remote_id: str) -> Entry | None:
+        """The entry that a remote id stands for. Where a backend merged several, one that still counts."""
+        rows = self._db.read(
+            "SELECT e.* FROM mirrors AS m INDEXED BY mirrors_by_remote_id CROSS JOIN entries AS e ON e.id = m.entry "
+            "WHERE reader = ? AND destination = ? AND remote_id = ? AND space = ? ORDER BY state = 'removed' LIMIT 1",
+            (reader, destination, remote_id, space),
+        )
+        return entry_from(rows[0]) if rows else None
+
+    def is_behind(self, reader: str, destination: str, entry: Entry) -> bool:
+        """Whether the destination holds an older version of the entry."""
+        sql = "SELECT 1 FROM mirrors WHERE reader = ? AND destination = ? AND entry = ? AND version != ?"
+        return bool(self._db.read(sql, (reader, destination, entry.id, entry.version)))
+
+
+def _drop(tx: Transaction, reader: str, kind: journal.Kind) -> None:
+    # An event that is being delivered stays, so that its lease holds back whatever comes next.
+    tx.execute("DELETE FROM deliveries WHERE reader = ? AND lane = ? AND holder IS NULL", (reader, kind))
+
+
+def _move_turns(tx: Transaction, source: str, target: str) -> None:
+    tx.execute(
+        "UPDATE OR IGNORE deliveries SET reader = ?, holder = NULL WHERE reader = ? AND lane = 'turns'",
+        (target, source),
+    )
+
+
+def _plan(tx: Transaction, reader: str) -> None:
+    """Owe a reader just what makes its destination equal to the ledger, removals first."""
+    _drop(tx, reader, "entries")
+    rows = tx.execute(
+        "SELECT e.* FROM entries AS e JOIN readers AS r ON r.id = ? AND r.entries "
+        "LEFT JOIN mirrors AS m ON (m.reader, m.destination, m.entry) = (r.id, r.destination, e.id) "
+        "WHERE CASE WHEN e.state = 'removed' THEN m.version NOTNULL OR m.unsure "
+        "ELSE m.version IS NOT e.version OR m.unsure END ORDER BY e.state != 'removed', e.rowid",
+        (reader,),
+    )
+    for row in rows.fetchall():
+        removed = row["state"] == "removed"
+        before = "SELECT content FROM changes WHERE entry = ? AND version = ?"
+        previous = tx.execute(before, (row["id"], row["version"] - 1)).fetchone()
+        payload = {name: row[name] for name in ("version", "target", "content", "project", "source", "author")}
+        payload |= {"entry_id": row["id"], "session_id": row["session"], "at": row["updated"]}
+        payload |= {"action": "remove" if removed else "add", "previous": previous and previous[0]}
+        journal.append(tx, "entries", row["space"], payload, row["id"], only=reader)

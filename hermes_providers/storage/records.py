@@ -1,0 +1,119 @@
+"""What the ledger holds."""
+
+import hashlib
+import os
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Literal, NamedTuple
+
+from hermes_providers.text import fold
+from hermes_providers.values import Scope, Target
+
+State = Literal["live", "archived", "held", "removed"]
+Action = Literal["add", "replace", "remove", "archive", "restore"]
+Origin = Literal["tool", "person", "file", "import", "undo"]
+
+OWNER = "owner"
+
+
+def new_id() -> str:
+    return os.urandom(8).hex()
+
+
+def text_key(text: str) -> str:
+    """The same for texts that differ only as a backend might rewrite them: in case, spacing or quotes."""
+    return hashlib.blake2b(fold(text).casefold().encode(), digest_size=12).hexdigest()
+
+
+def moment(timestamp: float) -> datetime:
+    return datetime.fromtimestamp(timestamp, UTC)
+
+
+def space_of(scope: Scope) -> str:
+    """The key that every stored row carries, and that every query filters on."""
+    if scope.group is not None:
+        return f"group:{scope.group}"
+    return OWNER if scope.user is None else f"user:{scope.user}"
+
+
+class Shelf(NamedTuple):
+    """One memory file: a space's MEMORY.md or USER.md, or the MEMORY.md of a project in it."""
+
+    space: str
+    target: Target
+    project: str | None = None
+
+    @property
+    def filename(self) -> str:
+        return f"{self.target.upper()}.md"
+
+
+class Actor(NamedTuple):
+    """Who made a change, and from where."""
+
+    origin: Origin
+    source: str | None = None
+    session_id: str | None = None
+    author: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """One entry of the built-in store, with the provenance of its first version.
+
+    A `live` entry is in the file and the prompt. An `archived` one is still true but is only recalled.
+    A `held` one vanished from the file along with most others, and waits for a person to decide.
+    `unsplit` marks several lines found in a file with no separator, which may really be several notes.
+    """
+
+    id: str
+    target: Target
+    project: str | None
+    content: str
+    state: State
+    version: int
+    created: datetime
+    updated: datetime
+    origin: Origin
+    source: str | None = None
+    session_id: str | None = None
+    author: str | None = None
+    unsplit: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Change:
+    """One step in an entry's life. The steps of one batch share an `id` and are undone together.
+
+    `action` is None for the steps into and out of `held`, which are neither history nor events.
+    `position` is where the entry stood in its file.
+    """
+
+    id: str
+    entry_id: str
+    action: Action | None
+    target: Target
+    project: str | None
+    content: str
+    previous: str | None
+    state: State
+    previous_state: State
+    version: int
+    position: int | None
+    when: datetime
+    origin: Origin
+    source: str | None = None
+    session_id: str | None = None
+    author: str | None = None
+    undoes: str | None = None
+    undone: bool = False
+    unsplit: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Unsaved:
+    """A fact that was refused for lack of room."""
+
+    target: Target
+    content: str
+    when: datetime

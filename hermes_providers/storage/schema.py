@@ -1,0 +1,86 @@
+"""The database's layout. Migration N takes a database from version N to version N + 1."""
+
+MIGRATIONS = (
+    """
+    CREATE TABLE entries (
+        id TEXT PRIMARY KEY, space TEXT NOT NULL, target TEXT NOT NULL, project TEXT,
+        content TEXT NOT NULL, key TEXT NOT NULL, state TEXT NOT NULL, version INTEGER NOT NULL,
+        created REAL NOT NULL, updated REAL NOT NULL,
+        origin TEXT NOT NULL, source TEXT, session TEXT, author TEXT, unsplit INTEGER NOT NULL
+    );
+    CREATE INDEX entries_by_state ON entries (space, state, target, project);
+    CREATE INDEX entries_by_key ON entries (key, space);
+
+    CREATE TABLE changes (
+        seq INTEGER PRIMARY KEY, id TEXT NOT NULL, space TEXT NOT NULL, entry TEXT NOT NULL,
+        action TEXT NOT NULL, target TEXT NOT NULL, project TEXT,
+        content TEXT NOT NULL, previous TEXT, previous_key TEXT,
+        state TEXT NOT NULL, previous_state TEXT NOT NULL, version INTEGER NOT NULL, position INTEGER,
+        at REAL NOT NULL, origin TEXT NOT NULL, source TEXT, session TEXT, author TEXT,
+        undoes TEXT, undone INTEGER NOT NULL DEFAULT 0
+    );
+    CREATE INDEX changes_by_space ON changes (space);
+    CREATE INDEX changes_by_entry ON changes (entry);
+    CREATE INDEX changes_by_old_text ON changes (previous_key) WHERE previous_key IS NOT NULL;
+
+    CREATE TABLE intents (
+        space TEXT NOT NULL, target TEXT NOT NULL, project TEXT, staged TEXT NOT NULL, changes TEXT NOT NULL
+    );
+
+    CREATE TABLE unsaved (
+        space TEXT NOT NULL, key TEXT NOT NULL, target TEXT NOT NULL, content TEXT NOT NULL, at REAL NOT NULL,
+        PRIMARY KEY (space, key)
+    );
+
+    CREATE TABLE journal (
+        seq INTEGER PRIMARY KEY AUTOINCREMENT, payload TEXT NOT NULL, created REAL NOT NULL
+    );
+
+    CREATE TABLE readers (
+        id TEXT PRIMARY KEY, name TEXT NOT NULL, destination TEXT,
+        active INTEGER NOT NULL DEFAULT 0, configured INTEGER NOT NULL DEFAULT 0,
+        entries INTEGER NOT NULL DEFAULT 1, turns INTEGER NOT NULL DEFAULT 1,
+        volatile INTEGER NOT NULL DEFAULT 0, holder TEXT,
+        last_success REAL, last_error TEXT, last_error_at REAL
+    );
+
+    CREATE TABLE deliveries (
+        reader TEXT NOT NULL, lane TEXT NOT NULL, space TEXT NOT NULL, seq INTEGER NOT NULL, entry TEXT,
+        holder TEXT, attempted INTEGER NOT NULL DEFAULT 0, not_before REAL NOT NULL DEFAULT 0,
+        error TEXT, paused INTEGER NOT NULL DEFAULT 0, parked INTEGER NOT NULL DEFAULT 0,
+        PRIMARY KEY (reader, lane, space, seq)
+    ) WITHOUT ROWID;
+    CREATE INDEX deliveries_by_seq ON deliveries (seq);
+    CREATE INDEX deliveries_held ON deliveries (reader, lane, space) WHERE holder IS NOT NULL;
+    CREATE INDEX deliveries_parked ON deliveries (reader, entry) WHERE parked;
+
+    CREATE TRIGGER trim_journal AFTER DELETE ON deliveries
+    WHEN NOT EXISTS (SELECT 1 FROM deliveries WHERE seq = old.seq)
+    BEGIN DELETE FROM journal WHERE seq = old.seq; END;
+
+    CREATE TABLE mirrors (
+        reader TEXT NOT NULL, destination TEXT NOT NULL, entry TEXT NOT NULL, remote_id TEXT,
+        version INTEGER, unsure INTEGER NOT NULL DEFAULT 0,
+        PRIMARY KEY (reader, destination, entry)
+    ) WITHOUT ROWID;
+    CREATE INDEX mirrors_by_remote_id ON mirrors (reader, destination, remote_id) WHERE remote_id IS NOT NULL;
+
+    CREATE TABLE sessions (
+        id TEXT NOT NULL, space TEXT NOT NULL, project TEXT, source TEXT NOT NULL, prompt TEXT NOT NULL,
+        started REAL NOT NULL, ended REAL,
+        PRIMARY KEY (id, space)
+    );
+
+    CREATE TABLE turns (
+        space TEXT NOT NULL, id TEXT NOT NULL, session TEXT NOT NULL, given_id TEXT NOT NULL,
+        PRIMARY KEY (space, id), UNIQUE (space, session, given_id)
+    ) WITHOUT ROWID;
+
+    CREATE TABLE messages (
+        seq INTEGER PRIMARY KEY, space TEXT NOT NULL, id TEXT NOT NULL, session TEXT NOT NULL,
+        turn TEXT NOT NULL, role TEXT NOT NULL, content TEXT NOT NULL, author TEXT, at REAL NOT NULL,
+        extra TEXT
+    );
+    CREATE INDEX messages_by_session ON messages (space, session);
+    """,
+)

@@ -1,0 +1,120 @@
+"""Sessions, their frozen prompts and their turns."""
+
+import json
+import time
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+from hermes_providers.storage import journal
+from hermes_providers.storage.database import Database
+from hermes_providers.storage.records import moment, new_id, space_of
+from hermes_providers.values import Recalled, Scope
+
+
+class StoredSession(NamedTuple):
+    project: str | None
+    source: str
+    prompt: str
+
+
+def _context(scope: Scope) -> dict[str, Any]:
+    return {
+        "project": scope.project,
+        "source": scope.source,
+        "session_id": scope.session_id,
+        "author": scope.user,
+    }
+
+
+class Transcripts:
+    """Every method is confined to one space, except where it says otherwise."""
+
+    def __init__(self, database: Database) -> None:
+        self._db = database
+
+    def session(self, space: str, session_id: str) -> StoredSession | None:
+        sql = "SELECT project, source, prompt FROM sessions WHERE id = ? AND space = ?"
+        rows = self._db.read(sql, (session_id, space))
+        return StoredSession(*rows[0]) if rows else None
+
+    def is_known(self, session_id: str) -> bool:
+        """Whether any space has a session of this id."""
+        return bool(self._db.read("SELECT 1 FROM sessions WHERE id = ? LIMIT 1", (session_id,)))
+
+    def freeze(self, scope: Scope, prompt: str) -> str:
+        """Store a new session's prompt. Returns the one that counts, if another process got there first."""
+        with self._db.write() as tx:
+            rows = tx.execute(
+                "INSERT INTO sessions VALUES (?, ?, ?, ?, ?, ?, NULL) "
+                "ON CONFLICT DO UPDATE SET prompt = prompt RETURNING prompt",
+                (scope.session_id, space_of(scope), scope.project, scope.source, prompt, time.time()),
+            ).fetchall()
+        return str(rows[0][0])
+
+    def add_turn(
+        self,
+        scope: Scope,
+        given_id: str,
+        texts: tuple[str, str],
+        messages: Sequence[Mapping[str, Any]],
+        *,
+        keep: bool,
+        send: bool,
+    ) -> str:
+        """Store and journal a turn, unless this session already has it. Returns its id within the space."""
+        space, session, now = space_of(scope), scope.session_id, time.time()
+        with self._db.write() as tx:
+            sql = "SELECT id FROM turns WHERE space = ? AND session = ? AND given_id = ?"
+            if seen := tx.execute(sql, (space, session, given_id)).fetchone():
+                return str(seen[0])
+            # Callers often number turns from 1 in every session, and providers need ids that never repeat.
+            taken = tx.execute("SELECT 1 FROM turns WHERE space = ? AND id = ?", (space, given_id)).fetchone()
+            turn_id = f"{given_id}-{new_id()}" if taken else given_id
+            tx.execute("INSERT INTO turns VALUES (?, ?, ?, ?)", (space, turn_id, session, given_id))
+            tx.execute("UPDATE sessions SET ended = NULL WHERE id = ? AND space = ? AND ended", (session, space))
+            stamp = moment(now).isoformat()
+            messages = [{**item, "id": f"{turn_id}:{n}", "timestamp": stamp} for n, item in enumerate(messages)]
+            if keep:
+                tx.executemany(
+                    "INSERT INTO messages VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                    [
+                        (
+                            space,
+                            item["id"],
+                            session,
+                            turn_id,
+                            item["role"],
+                            item["content"],
+                            scope.user,
+                            now,
+                            _extra(item),
+                        )
+                        for item in messages
+                    ],
+                )
+            if send:
+                turn = {"action": "turn", "id": turn_id, "user": texts[0], "assistant": texts[1], "at": now}
+                journal.append(tx, "turns", space, turn | {"messages": messages} | _context(scope))
+        return turn_id
+
+    def end(self, scope: Scope, *, send: bool) -> None:
+        """Mark a session as over, once."""
+        space = space_of(scope)
+        with self._db.write() as tx:
+            sql = "UPDATE sessions SET ended = ? WHERE id = ? AND space = ? AND ended IS NULL"
+            if tx.execute(sql, (time.time(), scope.session_id, space)).rowcount and send:
+                journal.append(tx, "turns", space, {"action": "end"} | _context(scope))
+
+    def spoken(self, space: str, limit: int) -> list[Recalled]:
+        """The last `limit` messages of users and the assistant, oldest first."""
+        rows = self._db.read(
+            "SELECT content, at, id FROM messages WHERE space = ? AND role IN ('user', 'assistant') "
+            "ORDER BY seq DESC LIMIT ?",
+            (space, limit),
+        )
+        return [Recalled(text, kind="message", when=moment(at), ref=id) for text, at, id in reversed(rows)]
+
+
+def _extra(message: Mapping[str, Any]) -> str | None:
+    extra = {key: value for key, value in message.items() if key not in ("id", "role", "content", "timestamp")}
+    return json.dumps(extra, ensure_ascii=False) if extra else None

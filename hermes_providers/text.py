@@ -1,0 +1,90 @@
+"""Reading text as people's editors really save it, and comparing it as people really type it."""
+
+import codecs
+import re
+import unicodedata
+from dataclasses import dataclass
+
+_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32-le"),
+    (codecs.BOM_UTF32_BE, "utf-32-be"),
+    (codecs.BOM_UTF8, "utf-8"),
+    (codecs.BOM_UTF16_LE, "utf-16-le"),
+    (codecs.BOM_UTF16_BE, "utf-16-be"),
+)
+_STRAY_BYTE = re.compile("[\udc80-\udcff]")
+# Western text has an accent here and there. Long runs of such bytes are another script's code page.
+_OTHER_CODE_PAGE = re.compile("[\udc80-\udcff]{5}")
+_SURROGATE = re.compile("[\ud800-\udfff]")
+_LOOKALIKES = str.maketrans(
+    dict.fromkeys("‘’‚‛′`´", "'") | dict.fromkeys("“”„‟″«»", '"') | dict.fromkeys("‐‑‒–—―−", "-")
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Decoded:
+    """A file's text with `\\n` line ends. `guessed` says that some bytes were not valid and were guessed."""
+
+    text: str
+    newline: str = "\n"
+    guessed: bool = False
+
+
+def decode(data: bytes) -> Decoded:
+    """Read UTF-8, UTF-16, UTF-32 or Windows-1252. Raises ValueError, saying why, for anything else."""
+    data, encoding = _sniff(data)
+    guessed = False
+    try:
+        text = data.decode(encoding)
+    except UnicodeDecodeError:
+        text, guessed = _salvage(data, encoding), True
+    if "\0" in text:
+        raise ValueError("it holds NUL bytes, so it is damaged or is not text")
+    crlf = text.count("\r\n")
+    newline = "\r\n" if crlf and crlf * 2 >= text.count("\n") else "\n"
+    # DOS tools end a file with Ctrl-Z.
+    return Decoded(unix_newlines(text).removesuffix("\x1a"), newline, guessed)
+
+
+def _sniff(data: bytes) -> tuple[bytes, str]:
+    for mark, encoding in _MARKS:
+        if data.startswith(mark):
+            return data[len(mark) :], encoding
+    if b"\0" in data and b"\0\0\0" not in data and len(data) % 2 == 0:
+        even, odd = data[::2].count(0), data[1::2].count(0)
+        if max(even, odd) >= max(len(data) // 16, 2 * min(even, odd), 2):
+            return data, "utf-16-le" if odd > even else "utf-16-be"
+    return data, "utf-8"
+
+
+def _salvage(data: bytes, encoding: str) -> str:
+    if encoding != "utf-8":
+        return data.decode(encoding, "replace")
+    text = data.decode("utf-8", "surrogateescape")
+    if _OTHER_CODE_PAGE.search(text):
+        raise ValueError("its encoding is not UTF-8, UTF-16 or Windows-1252")
+    return _STRAY_BYTE.sub(lambda match: bytes([ord(match[0]) & 0xFF]).decode("cp1252", "replace"), text)
+
+
+def unix_newlines(text: str) -> str:
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def storable(text: str) -> str:
+    """`text` with lone surrogates, which no database or wire format takes, replaced."""
+    return text if text.isascii() else _SURROGATE.sub("\ufffd", text)
+
+
+def fold(text: str) -> str:
+    """`text` with the differences between kinds of quote, dash, space and accent encoding taken out."""
+    return " ".join(unicodedata.normalize("NFKD", text.translate(_LOOKALIKES)).split())
+
+
+def preview(text: str, width: int = 80) -> str:
+    """The start of `text`, on one line."""
+    line = " ".join(text[: width * 8].split())
+    return line if len(line) <= width else line[: width - 1] + "…"
+
+
+def count(number: int, noun: str, plural: str | None = None) -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
