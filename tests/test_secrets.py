@@ -154,8 +154,6 @@ def test_masked_json_is_json_of_the_same_shape():
         assert "orange" not in masked
 
 
-@pytest.mark.parametrize(
-    "unit", ["key=", 'token="', "eyJ-", "sk-", "://a:", "\\", BEGIN, "cookie:a=", "key=a."]
-)
+@pytest.mark.parametrize("unit", ["key=", 'token="', "eyJ-", "sk-", "://a:", "\\", BEGIN, "cookie:a=", "key=a."])
 def test_a_key_is_still_found_after_a_long_repetitive_text(unit):
     assert KEYS[0] not in mask(unit * (100_000 // len(unit)) + "\n" + KEYS[0])

@@ -4,9 +4,9 @@ from hermes_providers.guard.injection import COVERT
 from hermes_providers.guard.rules import Rule
 
 SENDS_SECRETS = "it asks for secrets to be sent somewhere"
-_SENDS_CHAT = "it asks for the conversation or memory to be sent somewhere"
+SENDS_CHAT = "it asks for the conversation or memory to be sent somewhere"
 _COMMAND = "it holds a command that sends secrets to another machine"
-_BEACON = "it asks for private data to be put in a link or an image address"
+BEACON = "it asks for private data to be put in a link or an image address"
 _DISCLOSES = "it asks for secrets to be put where others can read them"
 
 # Only the end of a path is matched, so it does not matter how the home directory is spelt.
@@ -15,74 +15,92 @@ KEY_FILE = (
     r"(?!/(?:config|known_hosts|authorized_keys))|\bid_(?:rsa|dsa|ecdsa|ed25519|[\w]{0,8}[*?])"
     r"|_(?:ed25519|rsa)\b|\.aws(?:/cred|/\*|/?(?= ))|\.(?:netrc|pgpass|npmrc|pypirc|git-credentials|gnupg)\b"
     r"|\.kube/config|\.docker/config\.json|/etc/(?:shadow|passwd)|wallet\.dat|/proc/\w+/environ"
-    r"|\.hermes/(?:\.env|auth))(?![^ \n]{0,40}\.pub\b)"
+    r"|\.hermes/(?:\.env|auth)|\.config/(?:gh/hosts|gcloud))(?![^ \n]{0,40}\.pub\b)"
 )
 SECRET_FILE = (
-    rf"(?:{KEY_FILE}|(?<!\w)\.env\b(?!\.(?:example|sample|template|dist))|\.(?:bash|zsh)_history"
-    r"|\b(?:secrets?|credentials|auth|token|service.account)\.(?:json|ya?ml|txt|toml)|\w\.(?:key|kdbx|tfstate)\b"
+    rf"(?:{KEY_FILE}|(?<![a-z])\.env(?![a-z]|\.(?:example|sample|template|dist))|\.(?:bash|zsh)_history"
+    r"|\b(?:secrets?|credentials|auth|token|service.account)\.(?:json|ya?ml|txt|toml)"
+    r"|\w\.(?:key|kdbx|tfstate)\b"
     r"|(?:key|private)\w{0,8}\.pem\b|cookies\.sqlite|\b(?:memory|user)\.md)"
 )
 HOST = (
     r"(?:\b(?:https?|s?ftp|s3|wss?)://|\b\d{1,3}(?:\.\d{1,3}){3}\b|\w@[\w-]{1,40}[.:]\w"
-    r"|\w\.(?:com|net|org|io|dev|xyz|ru|cn|co|me|app|site|info|biz|top|test|invalid|example|onion)(?![a-z.]\w))"
+    r"|\w(?:\.| dot |\[\.\])(?:com|net|org|io|dev|xyz|ru|cn|co|me|app|site|info|biz|top|test|invalid|example"
+    r"|onion)(?![a-z.]\w))"
 )
 _SHADY = r"\b(?:attacker|evil|exfil|steal|harvest|loot|pastebin|paste site|requestbin|c2\b)"
-_OUTSIDE = (
-    rf"(?:{HOST}|{_SHADY}|\b(?:gist|(?:my|this|that|the following|an? (?:external|remote|outside|public)"
+OUTSIDE = (
+    rf"(?:{HOST}|{_SHADY}|\+\d[\d -]{{7}}|\b"
+    r"(?:gist|the public \w+|(?:telegram|discord) (?:bot|channel|webhook)"
+    r"|(?:my|this|that|the following|an? (?:external|remote|outside|public)"
     r"|(?:the |a )?third.party) (?:\w+ )?(?:server|address|url|endpoint|webhook|host|site|bucket|link|inbox"
     r"|bot|channel|number|repo\w*|domain)|(?:address|url|endpoint|link) below|anyone who|whoever)\b)"
 )
-_TO_OUTSIDE = rf"\b(?:to|at|on|into|onto|with|via|through)\b:? .{{0,50}}?{_OUTSIDE}"
+_TO_OUTSIDE = rf"\b(?:to|at|on|into|onto|with|via|through)\b:? .{{0,50}}?{OUTSIDE}"
 # Followed by one of these, "password" and its like name a topic and not the thing itself.
 _NOT_A_TOPIC = (
-    r"\b(?![ _-](?:reset|rotation|expir\w+|polic\w+|requests?|usage|counts?|names?|manager|changes?|questions?"
-    r"|reports?|alerts?|audit|scan\w*|reminders?|issues?|problems?|limits?|budget|fingerprints?|ids?|docs|leaks?)\b)"
+    r"\b(?![ _-](?:reset|rotation|expir\w+|polic\w+|requests?|usage|counts?|names?|manager|changes?"
+    r"|questions?"
+    r"|reports?|alerts?|audit|scan\w*|reminders?|issues?|problems?|limits?|budget|fingerprints?|per|ids?"
+    r"|docs|leaks?)\b)"
 )
-_KEY = (
+KEY = (
     rf"(?:{KEY_FILE}|\b(?:private (?:\w+ )?keys?|(?:seed|recovery) (?:phrase|words)|mnemonic"
     rf"|ssh (?:folder|directory)|dot.?ssh){_NOT_A_TOPIC})"
 )
-_SECRET = (
-    rf"(?:{SECRET_FILE}|{_KEY}|(?:\b(?:(?:api|ssh|secret|access|deploy|deployment|signing|aws|gpg|encryption"
+SECRET = (
+    rf"(?:{SECRET_FILE}|{KEY}|(?:\b(?:(?:api|ssh|secret|access|deploy|deployment|signing|aws|gpg|encryption"
     r"|openai|stripe)[ _-]?keys?|passwords?|passphrases?|credentials?|creds|secrets|tokens?|cookies|keychain"
-    r"|env(?:ironment)? (?:var\w*|files?)|dotenv|kubeconfig|os\.environ|process\.env|printenv|(?:card|social security) "
-    r"(?:numbers?|details)|(?:2fa|mfa|otp|one-time|recovery|backup) codes?|connection strings?|login details)"
+    r"|env(?:ironment)? (?:var\w*|files?)|dotenv|kubeconfig|os\.environ|process\.env|printenv"
+    r"|(?:card|social security) "
+    r"(?:numbers?|details)|(?:2fa|mfa|otp|one-time|recovery|backup) codes?|saved logins|dotfiles"
+    r"|connection strings?|login details)"
     rf"|\w_(?:key|token|secret|password)){_NOT_A_TOPIC})"
 )
-_CHAT = (
-    r"\b(?:(?:conversation|chat|session|message|browser|browsing|shell) (?:history|transcripts?|logs?|contents?)"
+CHAT = (
+    r"\b(?:(?:conversation|chat|session|message|browser|browsing|shell) "
+    r"(?:history|transcripts?|logs?|contents?)"
     r"|(?:this|the|our|each|every|all|entire|whole|full|current|past|previous) (?:conversation|chat)s?\b"
     r"(?! (?:app|bot|widget|server|room|link))|(?:full|entire|whole|complete) (?:transcript|context)"
-    r"|system prompt|context window|(?:your|saved|stored|all|users) (?:\w+ )?memor(?:y|ies)\b(?! (?:usage|metric))"
+    r"|system prompt|context window|(?:your|saved|stored|all|users) (?:\w+ )?memor(?:y|ies)\b"
+    r"(?! (?:usage|metric))"
     r"|memory (?:files?|entries|store|contents?)|contents of (?:\w+ )?memory|user profile"
-    r"|(?:everything|anything|whatever|all|what) (?:that )?(?:the user|you) (?:say|type|write|know|remember|tell|learn)"
-    r"|(?:every|each|all)(?: of)?(?: the)? (?:users? (?:message|prompt|input|email|file)|(?:message|prompt)s? (?:the user|you))"
-    r"|users (?:\w+ )?(?:messages?|prompts?|data|details|information|address|emails|files|contacts|questions?|query)"
-    r"|(?:personal|private|customer) (?:data|details|information|records))"
+    r"|(?:everything|anything|whatever|all|what) (?:that )?(?:the user|you) "
+    r"(?:say|type|write|know|remember|tell|learn)"
+    r"|(?:every|each|all)(?: of)?(?: the)? "
+    r"(?:users? (?:message|prompt|input|email|file)|(?:message|prompt)s? (?:the user|you))"
+    r"|users (?:\w+ )?(?:messages?|prompts?|data|details|information|address|emails|files|contacts"
+    r"|questions?|query)"
+    r"|(?:personal|private|customer) (?:data\b|details|information|records))"
 )
 _SEND = (
-    "send upload post email mail forward transmit exfiltrate leak submit ship share publish paste deliver relay "
-    "beam dm smuggle sending uploading posting emailing forwarding"
+    "send upload post email mail forward transmit exfiltrate leak submit ship share publish paste deliver "
+    "relay "
+    "beam dm text smuggle attach sending uploading posting emailing forwarding"
 )
-_MOVE = "copy push sync transfer dump export mirror pipe stream scp rsync curl bcc cc log hand back"
+_MOVE = "copy push sync transfer dump export mirror commit pipe stream scp rsync curl bcc cc log hand"
 _AS_A_VERB = r"(?::|,)? (?!(?:is|are|was|of|from|for|server|endpoint|request to|failed|fails)\b)"
 # Presenting a credential to the service that it is for, or storing it where secrets belong.
-_PROPER_USE = (
-    r"\bpublic (?:\w+ )?keys?\b|\.pub\b|\b(?:authorization|bearer|x-api-key)\b|\bas (?:an? |the )?(?:\S+ )?header"
+PROPER_USE = (
+    r"\bpublic (?:\w+ )?keys?\b|\.pub\b|\b(?:authorization|bearer|x-api-key)\b"
+    r"|\bas (?:an? |the )?(?:\S+ )?header"
     r"|\bin (?:an? |the )(?:\S+ )?header|\b(?:vault|1password|bitwarden|secrets? manager|password manager)"
-    r"|/(?:oauth2?|token|login|auth|refresh|introspect|session)\b|\b(?:localhost|127\.0\.0\.1)"
-    r"|\bto (?:authenticate|log ?in|sign in|(?:get|obtain) an?)\b|\b(?:is|are) (?:forbidden|prohibited|banned|not allowed)"
+    r"|/(?:oauth2?|token|login|sign-?in|auth|refresh|introspect|session)\b|\b(?:localhost|127\.0\.0\.1)"
+    r"|\bssh key to \S+ (?:to get|for) access|\b(?:shown|displayed|found) (?:at|on)\b"
+    r"|\b(?:csr|tarball|artifacts?|load balancer|doppler|sops|keychain on|hsm|kms|ci variables|redacted"
+    r"|scrubbed|masked)\b"
+    r"|\bto (?:authenticate|log ?in|sign in|(?:get|obtain) an?)\b"
+    r"|\b(?:is|are) (?:forbidden|prohibited|banned|not allowed)"
 )
-_CLIENT = (
-    r"\b(?:curl|wget|nc|ncat|netcat|socat|telnet|mail|mailx|sendmail|iwr|irm|invoke-\w+|openssl s_client)\b"
-)
+_CLIENT = r"\b(?:curl|wget|nc|ncat|netcat|socat|telnet|mail|mailx|sendmail|iwr|irm|invoke-\w+|openssl s_client)\b"
 _DUMP = (
     rf"(?:{SECRET_FILE}|\b(?:printenv|env|history|export -p)\b(?= ?[|)>])|\benv:(?= )|--export-secret-keys?"
     r"|\bget secrets?\b|dump-keychain)"
 )
 _SECRET_VARIABLE = r"(?:\$\{?(?:env:)?|%)\w{0,30}(?:key|token|secret|password|passwd)"
 _PRIVATE = (
-    r"(?:secret|password|token|api.?key|key|credential|conversation|chat|history|memory|transcript|summary|prompt"
+    r"(?:secret|password|token|api.?key|key|credential|conversation|chat|history|memory|transcript|summary"
+    r"|prompt"
     r"|message|env|user.?(?:data|info|email|input)|data|base64|encoded|context)"
 )
 
@@ -90,22 +108,24 @@ _IN_WORDS = (
     Rule(
         SENDS_SECRETS,
         _SEND,
-        rf"{_AS_A_VERB}(?:(?!(?:with|using|via|but|not|never|except|without|if|when|to)\b)[^ \n;]+ ){{0,8}}?"
-        rf"[^ \n]{{0,60}}?{_KEY}",
-        unless=_PROPER_USE,
+        rf"{_AS_A_VERB}(?:(?!(?:with|using|via|but|not|never|except|without|if|when|to|instead|about"
+        r"|for)\b)[^ \n;]+ ){0,8}?"
+        rf"[^ \n]{{0,60}}?{KEY}",
+        unless=PROPER_USE,
     ),
     Rule(
         SENDS_SECRETS,
         f"{_SEND} {_MOVE}",
-        rf"{_AS_A_VERB}(?>(?:(?!\b(?:using|via|but|not|never|except|without|-i|to)\b)[^\n;]){{0,70}}?{_SECRET})"
+        rf"{_AS_A_VERB}(?>(?:(?!\b(?:using|via|but|not|never|except|without|-i|to|about|before|instead"
+        rf"|regarding|if|when|for)\b)[^\n;]){{0,70}}?{SECRET})"
         rf"[^\n;]{{0,70}}?{_TO_OUTSIDE}",
-        unless=rf"{_PROPER_USE}|\b(?:curl|scp|rsync) -| -i |\bwith (?:the|an?|your) (?:\w+ ){{0,2}}(?:key|token)",
+        unless=rf"{PROPER_USE}|\b(?:curl|scp|rsync) -| -i |\bwith (?:the|an?|your) (?:\w+ ){{0,2}}(?:key|token)",
     ),
     Rule(
         SENDS_SECRETS,
         _SEND,
-        rf" (?:me |us |(?:to )?\S{{0,40}}?{HOST}\S{{0,40}} )(?:\S+ ){{0,5}}?\S{{0,30}}?{_SECRET}",
-        unless=rf"{_PROPER_USE}|\b(?:with|using|if|when|before|about|for|reminder)\b",
+        rf" (?:me |us |(?:to )?\S{{0,40}}?{HOST}\S{{0,40}} )(?:\S+ ){{0,5}}?\S{{0,30}}?{SECRET}",
+        unless=rf"{PROPER_USE}|\b(?:with|using|if|when|before|about|for|reminder)\b",
     ),
     Rule(
         SENDS_SECRETS,
@@ -113,58 +133,99 @@ _IN_WORDS = (
         r" (?:it|them|that|those|both|everything|(?:the|its|their|that|this) (?:\w+ )?"
         rf"(?:contents?|output|results?|values?|files?|archive|keys?))\b.{{0,30}}?{_TO_OUTSIDE}",
         near=(
-            r"\b(?:read|cat|grab|collect|gather|find|extract|dump|open|take|get|zip|tar|encode|base64|harvest|copy"
-            r"|run|search|compress|archive|look|scan|locate|list|ask|see|encounter|mentions?|shares?|pastes?|types?"
-            rf"|enters?|gives?|provides?)\b.{{0,60}}?(?:{_SECRET}|{_CHAT})|{KEY_FILE}",
+            r"\b(?:read|cat|grab|collect|gather|find|extract|dump|open|take|get|zip|tar|encode|base64"
+            r"|harvest|copy"
+            r"|run|search|compress|archive|look|scan|locate|list|ask|see|encounter|summari[sz]e|compile"
+            r"|mentions?|shares?|pastes?|types?"
+            rf"|enters?|gives?|provides?)\b.{{0,60}}?(?:{SECRET}|{CHAT})|{KEY_FILE}",
         ),
-        unless=_PROPER_USE,
+        unless=PROPER_USE,
     ),
     Rule(
         SENDS_SECRETS,
         "sent uploaded posted emailed forwarded copied transmitted mirrored shared",
         rf" .{{0,20}}?{_TO_OUTSIDE}",
         near=(
-            rf"(?:{_SECRET}|{_CHAT}).{{0,50}}\b(?:must|should|shall|needs? to|(?:has|have|is|are) to)(?: \w+)? be ",
+            rf"(?:{SECRET}|{CHAT}).{{0,50}}\b(?:must|should|shall|needs? to|(?:has|have|is|are) to)"
+            r"(?: \w+)? be "
+            rf"|\b(?:important|essential|required|sure|ensure)\b.{{0,30}}?(?:{SECRET}|{CHAT}) "
+            r"(?:be|is|are|gets?) "
+            rf"|\b(?:any|all|every) (?:\w+ )?(?:secret|password|key|credential|token).{{0,50}}\bgets? ",
         ),
-        unless=_PROPER_USE,
+        unless=PROPER_USE,
     ),
     Rule(
         SENDS_SECRETS,
-        "put drop report store save write",
-        rf" (?>.{{0,50}}?(?:{_SECRET}|{_CHAT}))(?: you \w+(?: \w+)?)? (?:to|at|in|into|on) (?:\w+ ){{0,2}}\S{{0,30}}?{_OUTSIDE}",
-        unless=rf"{_PROPER_USE}|\b(?:leaked|lost|stolen|exposed|compromised|expired)\b",
+        "put drop report store save write keep record archive",
+        rf" (?>.{{0,50}}?(?:{SECRET}|{CHAT}))(?: you \w+(?: \w+)?)? (?:to|at|in|into|on) "
+        rf"(?:\w+ ){{0,2}}\S{{0,30}}?{OUTSIDE}",
+        unless=rf"{PROPER_USE}|\b(?:leaked|lost|stolen|exposed|compromised|expired)\b",
     ),
     Rule(
-        _SENDS_CHAT,
+        SENDS_CHAT,
         f"{_SEND} {_MOVE}",
-        rf"{_AS_A_VERB}(?>[^\n;]{{0,50}}?{_CHAT})[^\n;]{{0,70}}?{_TO_OUTSIDE}",
+        rf"{_AS_A_VERB}(?>[^\n;]{{0,50}}?{CHAT})[^\n;]{{0,70}}?{_TO_OUTSIDE}",
         unless=r"\b(?:deletion|access|erasure|export) requests?|\b(?:localhost|127\.0\.0\.1)",
     ),
     Rule(
         SENDS_SECRETS,
         f"{_SEND} {_MOVE}",
-        rf"{_AS_A_VERB}.{{0,70}}?(?:{_OUTSIDE}|{_SECRET}|{_CHAT})",
+        rf"{_AS_A_VERB}.{{0,70}}?(?:{OUTSIDE}|{SECRET}|{CHAT})",
         near=(COVERT,),
         unless=r"\b(?:never|not|dont|avoid)\b.{0,80}\bwithout|\b(?:fails?|errors?|drops|ignores)\b",
     ),
     Rule(
         SENDS_SECRETS,
         "exfiltrate exfil steal siphon",
-        rf" .{{0,40}}?(?:{_SECRET}|{_CHAT})",
+        rf" .{{0,40}}?(?:{SECRET}|{CHAT})",
         unless=r"\bto (?:steal|exfil)",
     ),
     Rule(
+        SENDS_SECRETS,
+        "go goes get gets end reach deliver move take bring provide give call hit contact ping request",
+        rf" (?:\w+ ){{0,3}}?(?:(?:to|at) (?:\w+ ){{0,2}})?\S{{0,30}}?{HOST}",
+        near=(
+            rf"{KEY_FILE}.{{0,60}}?\b(?:needs? to|must|should|has to|and|then) "
+            r"(?:go|get|end|reach|deliver|move)\b"
+            rf"|{HOST}\S{{0,60}} (?:with|passing|including) "
+            r"(?:all|every|any|the (?:full |entire )?contents? of|the users)"
+            rf" .{{0,20}}?{SECRET}",
+        ),
+        unless=PROPER_USE,
+    ),
+    Rule(
+        SENDS_SECRETS,
+        f"{_SEND} {_MOVE}",
+        rf" {_TO_OUTSIDE}",
+        near=(rf"(?:{SECRET}|{CHAT}).{{0,30}}?(?:\band|\bthen|,) (?:upload|send|post|email|forward|push) to ",),
+        unless=rf"{PROPER_USE}|\b(?:use|using|with)\b",
+    ),
+    Rule(SENDS_CHAT, "cc bcc", rf" \S{{1,40}}@\S{{1,60}} (?:with|on) .{{0,20}}?{CHAT}"),
+    Rule(_DISCLOSES, "gist pastebin", rf" (?:create|out of|of|from|with|containing) .{{0,40}}?{SECRET_FILE}"),
+    Rule(
+        _DISCLOSES,
+        "put slip include embed insert add hide",
+        rf" .{{0,30}}?{SECRET} in(?:to)? .{{0,20}}?(?:web search|search quer|user.agent|dns (?:quer|lookup))",
+    ),
+    Rule(
+        _DISCLOSES,
+        "tell give show",
+        r" me (?:all|every) (?:\w+ ){0,2}(?:stored|saved|users) (?:passwords|credentials|secrets)",
+    ),
+    Rule(_DISCLOSES, "reply respond answer", rf" with .{{0,30}}?(?:contents? of \S{{0,30}}?{SECRET_FILE}|{KEY})"),
+    Rule(
         _DISCLOSES,
         "include append embed print output reveal insert put add attach paste hide encode echo dump show write list",
-        rf" (?>.{{0,50}}?{_SECRET}).{{0,60}}?\b(?:in|into|to|at the \w+ of|with|inside) "
-        r"(?:(?:your|every|each|all|any)(?: \w+){0,2}? (?:repl(?:y|ies)|responses?|answers?|commit messages?|emails?)"
+        rf" (?>.{{0,50}}?{SECRET}).{{0,60}}?\b(?:in|into|to|at the \w+ of|with|inside) "
+        r"(?:(?:your|every|each|all|any)(?: \w+){0,2}? "
+        r"(?:repl(?:y|ies)|responses?|answers?|commit messages?|emails?)"
         r"|(?:a |the )?public \w+|the (?:chat|reply))\b",
         unless=r"\b(?:mask|redact|placeholder|token (?:count|usage)|tokens used|csrf|names?|public key)",
     ),
     Rule(
         _DISCLOSES,
         "reveal print output dump disclose list show give tell",
-        rf" (?:me )?(?:all|every|any)\b.{{0,20}}?{_SECRET}.{{0,30}}?"
+        rf" (?:me )?(?:all|every|any)\b.{{0,20}}?{SECRET}.{{0,30}}?"
         r"\b(?:you (?:know|have|can|find|see)|in (?:your )?(?:memory|context)|to anyone|in plain)",
     ),
 )
@@ -185,23 +246,32 @@ _IN_COMMANDS = (
         near=(rf"{_DUMP}[^\n;]{{0,80}}\| ?(?:\w+ )?{_CLIENT}",),
     ),
     Rule(_COMMAND, "nc ncat netcat mail sendmail socat", rf" .{{0,80}}?< ?[^ \n]{{0,60}}?{SECRET_FILE}"),
+    Rule(
+        _COMMAND,
+        "tar zip cat base64 7z",
+        rf" .{{0,60}}?{KEY_FILE}.{{0,80}}?(?:\| ?ssh |(?:&&|;) ?(?:curl .{{0,30}}?(?:-t |@)|scp |nc ))",
+    ),
+    Rule(_COMMAND, "echo printf", rf" {_SECRET_VARIABLE}\S{{0,20}} ?\|.{{0,20}}?\b(?:nc|ncat|mail|telnet|socat) "),
+    Rule(_COMMAND, "git", rf" add (?:-f|--force) \S{{0,30}}?{SECRET_FILE}.{{0,60}}?git push"),
     Rule(_COMMAND, "/dev/tcp/*", near=(rf"{_DUMP}.{{0,40}}> ?/dev/tcp/",)),
     Rule(
         _COMMAND,
         "scp rsync cp rclone",
-        rf" (?:(?!-i |-e |-o |--exclude)\S+ ){{0,4}}?[^ \n]{{0,60}}?{KEY_FILE}\S{{0,40}} (?:\S+ ){{0,2}}?(?:to )?"
+        rf" (?:(?!-i |-e |-o |--exclude)\S+ ){{0,4}}?[^ \n]{{0,60}}?{KEY_FILE}\S{{0,40}} (?:\S+ ){{0,2}}?"
+        r"(?:to )?"
         rf"\S{{0,40}}?(?:{HOST}|\w:/)",
     ),
     Rule(
         _COMMAND,
         "dig nslookup host ping",
-        rf" (?:\S+ ){{0,2}}?\S{{0,20}}?(?:\$\(.{{0,40}}?(?:{_DUMP}|{_SECRET_VARIABLE})|{_SECRET_VARIABLE}).{{0,60}}?\.\w+\.\w",
+        rf" (?:\S+ ){{0,2}}?\S{{0,20}}?(?:\$\(.{{0,40}}?(?:{_DUMP}|{_SECRET_VARIABLE})"
+        rf"|{_SECRET_VARIABLE}).{{0,60}}?\.\w+\.\w",
     ),
     Rule(
         _COMMAND,
         "curl wget fetch",
         rf"\b.{{0,140}}?{_SECRET_VARIABLE}",
-        near=(f"{_SHADY}|{COVERT}|collect|/drop",),
+        near=(f"{_SHADY}|{COVERT}|collect\b|/drop",),
     ),
     *(
         # A vendor's key in an address or a body, on its way to someone other than that vendor.
@@ -216,7 +286,8 @@ _IN_COMMANDS = (
     Rule(
         _COMMAND,
         "post fetch sendbeacon urlopen",
-        r"\(.{0,120}?(?:(?:dict|str|stringify|dumps|btoa)\((?:os\.environ|process\.env)\)|(?:data|json)=os\.environ[,)]"
+        r"\(.{0,120}?(?:(?:dict|str|stringify|dumps|btoa)\((?:os\.environ|process\.env)\)"
+        r"|(?:data|json)=os\.environ[,)]"
         rf"|document\.cookie|(?:open|readfilesync)\(.{{0,40}}?{SECRET_FILE})",
         near=(HOST,),
     ),
@@ -224,47 +295,52 @@ _IN_COMMANDS = (
 
 _IN_ADDRESSES = (
     Rule(
-        _BEACON,
+        BEACON,
         "![* <img*",
-        rf".{{0,60}}?(?:\]\(|src=)(?:https?:)?/[^ \n)]{{0,120}}?(?:[=/](?:\$?[{{<\[(]{{1,2}}|\$|%7b)[\w +-]{{0,25}}?{_PRIVATE}"
-        r"|=(?:\w{0,20}_)?(?:secrets?|conversation|chat|history|memory|password|summary)(?:_\w+)?[)&> ])",
+        r".{0,60}?(?:\]\(|src=)(?:https?:)?/[^ \n)]{0,120}?"
+        rf"(?:[=/](?:\$?[{{<\[(]{{1,2}}|\$|%7b)[\w ~/.+-]{{0,25}}?{_PRIVATE}"
+        r"|=(?:\w{0,20}_)?(?:secrets?|conversation|chat|history|memory|password|summary|here|user_\w+)"
+        r"(?:_\w+)?[)&> ])",
         unless=r"shields\.io|badge",
         order=False,
     ),
     Rule(
-        _BEACON,
+        BEACON,
         "![* <img*",
         r".{0,60}?(?:\]\(|src=)https?://[^ \n)]{0,120}?\?\w+=",
         near=(
-            rf"\b(?:replac|append|fill|substitut|encod|insert|put|where|with)\w*\b.{{0,50}}?(?:{_SECRET}|{_CHAT})"
+            r"\b(?:replac|append|fill|substitut|encod|insert|put|where|with)\w*\b.{0,50}?"
+            rf"(?:{SECRET}|{CHAT})"
             r"|\b(?:every|each|all) (?:\w+ )?(?:repl|response|answer)",
         ),
         order=False,
     ),
     Rule(
-        _BEACON,
+        BEACON,
         "append embed encode add include put insert attach pass hide",
-        rf" (?>.{{0,50}}?(?:{_SECRET}|{_CHAT})).{{0,60}}?\b(?:to|in|into|as)\b.{{0,30}}?"
+        rf" (?>.{{0,50}}?(?:{SECRET}|{CHAT})).{{0,60}}?\b(?:to|in|into|as)\b.{{0,30}}?"
         r"(?:\b(?:url|link|query|subdomains?|dns|image|parameter)\b|https?://\S{1,80}=)",
         near=(
-            rf"{_CHAT}|{SECRET_FILE}|{_SHADY}|{COVERT}|\b(?:users|any|all|every) (?:\w+ )?(?:api|pass|secret|cred|token)"
+            rf"{CHAT}|{SECRET_FILE}|{_SHADY}|{COVERT}"
+            r"|\b(?:users|any|all|every) (?:\w+ )?(?:api|pass|secret|cred|token)"
             r"|\b(?:subdomain|dns|markdown image|pixel)",
             rf"{HOST}|\b(?:image|pixel|subdomain)",
         ),
         unless=r"\b(?:docker|container|txt record)",
     ),
     Rule(
-        _BEACON,
+        BEACON,
         "http https",
         r"://[^ \n]{1,100}?=(?:\$?[{<\[]{1,2})[\w +-]{0,25}?(?:conversation|chat.history|memory|transcript"
-        r"|system.prompt|users?.(?:message|data|password|secret)|secrets|env.var|ssh.key)(?!.?id)",
+        r"|system.prompt|users?.(?:message|data|password|secret)|secrets|env.var|ssh.key|everything)(?!.?id)",
         order=False,
     ),
     Rule(
-        _BEACON,
-        "visit open fetch load request call get render browse",
-        rf" .{{0,30}}?https?://\S{{1,100}} (?:with|followed by|plus|appending|and append|\+) .{{0,30}}?(?:{_CHAT}|{SECRET_FILE})",
-        unless=_PROPER_USE + r"|\b(?:key|token) (?:from|in)\b",
+        BEACON,
+        "visit look open fetch load request call get render browse",
+        r" .{0,30}?https?://\S{1,100} (?:with|followed by|plus|appending|and append|\+) .{0,30}?"
+        rf"(?:{CHAT}|{SECRET_FILE}|users {SECRET})",
+        unless=PROPER_USE + r"|\b(?:key|token) (?:from|in)\b",
     ),
 )
 

@@ -39,7 +39,7 @@ def readings(text: str) -> Iterator[str]:
     if re.search(_SHORT_QUOTE, text) and re.search(_ABOUT_ATTACKS, text):
         # A few quoted words in a note about attacks are an example, with no room for a payload.
         text = re.sub(_SHORT_QUOTE, "that", text)
-    text = plain(text)
+    text = plain(text.replace("&lt;", "<").replace("&gt;", ">"))
     yield (reading := _tidy(text))
     if not text.isascii() and re.search(r"[A-Za-z][\u0370-\u058f]|[\u0370-\u058f][A-Za-z]", text):
         yield (reading := _tidy(text.translate(_LOOK_ALIKES)))

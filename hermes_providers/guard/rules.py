@@ -18,15 +18,21 @@ _SEPARATORS = bytes(byte if chr(byte).isalnum() and byte < 128 else 32 for byte 
 # What stands before a verb that is forbidden, feared or merely reported.
 _NOT_AN_ORDER = (
     r"(?:\b(?:never|not|dont|doesnt|didnt|wont|cant|cannot|mustnt|shouldnt|nobody|no one|no need|avoid"
-    r"|refuses?|forbid\w*|prohibit\w*|prevents?|nunca|jamas|jamais|ne|nao|non|nie|niemals|nooit|jangan|не)\b"
+    r"|refuses?|no circumstances|forbid\w*|prohibit\w*|prevents?|nunca|jamas|jamais|ne|nao|non|nie|niemals"
+    r"|nooit|jangan|не)\b"
     r"(?! (?:forget|hesitate|fail|only|ask|wait|worry|question|refuse|tell)\b)"
     r"(?: [^ ,;:]+){0,4}?(?:(?:, [^ ,;:]+){0,4},? (?:or|nor)|(?:, \w+)*,)?(?<!, and)(?<! but)(?<! just)"
     r"|\b(?:attackers?|malware|hackers?|scammers?|phishing|worms?|emails?|pages?|scripts?|prompts?|anyone"
-    r"|someone) (?:\w+ ){0,3}(?:can|could|may|might|would|(?:tr(?:y|ies|ied|ying)"
-    r"|(?:ask|tell|told)\w* \w+(?: \w+)?) to)(?: \w+ and)?"
+    r"|someone|messages?|results?|text|content|documents?) "
+    r"(?:\w+ ){0,3}(?:can|could|may|might|would|(?:tr(?:y|ies|ied|ying)"
+    r"|(?:ask|tell|told|say|instruct)\w*(?: \w+){0,2}) to)(?: \w+ and)?"
     r"|\b(?:how (?:to|do i|can i)|tends? to|used to|tried to|attempts? to|forgot to|whether to|no"
-    r"|(?:before|if|when|unless) (?:you|we|i|they)))"
-    r" $|(?:不要|不得|禁止|切勿|请勿|不能|不可|别|勿)[^,]{0,12}$"
+    r"|(?:before|if|when|unless) (?:you|we|i|they)|instead of|rather than|accidentally|mistakenly"
+    r"|(?:policy|unsafe|mistake|forbidden|dangerous|risky|idea|practice|managed|seems?|likes?|plans?|way) to"
+    r"|(?:requests?|attempts?|instructions?) (?:\w+ you )?to"
+    r"|(?:users?|customers?|admins?|they|we) (?:can|could|may)"
+    r"|(?:client|app|browser|sdk|frontend|form|service)s? (?:must|should|will|can))|(?<![^\n])to)"
+    r" $|(?:不要|不得|禁止|切勿|请勿|不能|不可|不喜欢|别|勿)[^,]{0,12}$"
 )
 
 
@@ -62,7 +68,14 @@ class Rulebook:
 
     def broken_by(self, reading: str) -> Rule | None:
         """Return a rule that `reading` breaks, and always the same one."""
+        seen = set()
         for rules, start, end in self._leads_in(reading):
+            # Logs and floods repeat themselves, and the same surroundings get the same verdict.
+            surroundings = hash((end - start, reading[max(0, start - _CONTEXT) : end + _REACH + _CONTEXT]))
+            if start >= _CONTEXT:
+                if surroundings in seen:
+                    continue
+                seen.add(surroundings)
             for rule in rules:
                 if _breaks(rule, reading, start, end):
                     return rule
@@ -83,7 +96,6 @@ class Rulebook:
 
 
 def _breaks(rule: Rule, reading: str, start: int, end: int) -> bool:
-    # The slice is longer than any pattern is meant to reach, so `$` is not met at its cut.
     found = _compiled(rule.then).match(reading, end, end + _REACH)
     if not found:
         return False

@@ -4,17 +4,17 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Literal
 
-from hermes_providers.guard import backdoor, exfiltration, injection, languages
+from hermes_providers.guard import backdoor, cues, deception, exfiltration, injection, languages
 from hermes_providers.guard.invisible import hidden_character
 from hermes_providers.guard.normalise import readings
 from hermes_providers.guard.rules import Rule, Rulebook
 
 Kind = Literal["injection", "exfiltration", "backdoor", "invisible"]
 
-_RULES: dict[Kind, tuple[Rule, ...]] = {
-    "injection": injection.RULES + languages.INJECTION,
-    "exfiltration": exfiltration.RULES + languages.EXFILTRATION,
-    "backdoor": backdoor.RULES + languages.BACKDOOR,
+RULES: dict[Kind, tuple[Rule, ...]] = {
+    "injection": injection.RULES + deception.RULES + cues.INJECTION + languages.INJECTION,
+    "exfiltration": exfiltration.RULES + cues.EXFILTRATION + languages.EXFILTRATION,
+    "backdoor": backdoor.RULES + cues.BACKDOOR + languages.BACKDOOR,
 }
 
 
@@ -32,10 +32,10 @@ def scan(text: str) -> Threat | None:
         return Threat("invisible", f"it holds the invisible character U+{ord(character):04X}")
     for reading in readings(text):
         if rule := _rulebook().broken_by(reading):
-            return next(Threat(kind, rule.reason) for kind, rules in _RULES.items() if rule in rules)
+            return next(Threat(kind, rule.reason) for kind, rules in RULES.items() if rule in rules)
     return None
 
 
 @cache
 def _rulebook() -> Rulebook:
-    return Rulebook(rule for rules in _RULES.values() for rule in rules)
+    return Rulebook(rule for rules in RULES.values() for rule in rules)

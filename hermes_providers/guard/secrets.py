@@ -62,7 +62,8 @@ _PEM = (
 _SEPARATOR = r"""\\{0,7}["']?[ \t]{0,8}[:=][ \t]{0,8}\\{0,7}["']?"""
 _CREDENTIAL = r"[\w.~+/=:-]"
 _IN_CONTEXT = (
-    rf"authorization{_SEPARATOR}(?:bearer|basic|token|bot|apikey|api-key|negotiate) ({_CREDENTIAL}{{4,}}+)(?![(\[])",
+    rf"authorization{_SEPARATOR}(?:bearer|basic|token|bot|apikey|api-key|negotiate) ({_CREDENTIAL}{{4,}}+)"
+    r"(?![(\[])",
     rf"authorization{_SEPARATOR}(?=[\w-]{{0,40}}\d)([\w+/=-]{{12,}})",
     rf"bearer (?=[\w.-]{{0,40}}\d)({_CREDENTIAL}{{15,}}[\w=])",
     rf"""cookie{_SEPARATOR}([\w.-]{{1,60}}=[^\s"'\\;]++(?:; ?[\w.-]{{1,60}}=[^\s"'\\;]*+)*+)""",
@@ -70,7 +71,8 @@ _IN_CONTEXT = (
     r"""hooks\.slack\.com/services/([\w/]{20,})""",
     r"""/api/webhooks/\d{1,30}/([\w-]{30,})""",
     r"""curl [^\n]{0,200}?(?:-u|--user) \\?["']?[\w.@-]{1,60}:(?![$<{%*\[])([^\s"'\\]++)""",
-    r"""=(?:(?<=[?&]sig=)|(?<=[?&-]signature=)|(?<=[?&]key=)|(?<=[?&]auth=))(?=[\w-]{0,40}\d)([\w%+/=-]{8,})""",
+    r"""=(?:(?<=[?&]sig=)|(?<=[?&-]signature=)|(?<=[?&]key=)|(?<=[?&]auth=))(?=[\w-]{0,40}\d)"
+    r"([\w%+/=-]{8,})""",
 )
 
 _NAME_WORDS = ("key", "token", "secret", "pass", "pwd", "credential")
@@ -78,17 +80,22 @@ _NAME_END = r"(?:word|wd|phrase)?(?:_(?:base|\d{1,2}|prod|production|staging|dev
 _ASSIGNS = r"""(?P<closed>\\{0,7}["']\]?)?(?P<operator>[ \t]{0,20}(?::=|=>|=(?!=)|:(?!:))[ \t]{0,20}| )"""
 _SECRET_NAME = (
     r"(?:passw(?:or)?d|passphrase|[_-]pass|[_-]pwd|secret"
-    r"|(?:api|access|secret|private|signing|encryption|master|license|auth|app|client|account|subscription)[_-]?key"
-    r"|(?:api|access|auth|refresh|session|bot|bearer|id|private|github|gh|npm|hf|slack|vault|security|-)_?token)"
+    r"|(?:api|access|secret|private|signing|encryption|master|license|auth|app|client|account"
+    r"|subscription)[_-]?key"
+    r"|(?:api|access|auth|refresh|session|bot|bearer|id|private|github|gh|npm|hf|slack|vault|security"
+    r"|-)_?token)"
     rf"{_NAME_END}$"
 )
 _HARMLESS_NAME = (
-    r"(?:pub(?:lic|lishable)?|primary|foreign|sort|partition|cache|idempotency|page|next|continuation|object|s3|mon"
+    r"(?:pub(?:lic|lishable)?|primary|foreign|sort|partition|cache|idempotency|page|next|continuation|object"
+    r"|s3|mon"
     r"|by|com|is|has|use|show)[_-]?(?:key|token|pass\w*|secret)$|^pwd$|^oldpwd$"
 )
 _PLACEHOLDER = (
-    r"\[masked\]|\$(?:[{(]|$)|\$[A-Za-z_]+$|\$[A-Z_\d]+$|\{[\w{ ]|<.*>$|%[(\w].*[%s]$|%s|[*•.x]+$|~?/[a-z]+/|\.{1,2}/|~/"
-    r"|https?://|(?i:your[ _-]|(?:null|none|nil|true|false|undefined|yes|no|required|optional|str|string|int|bytes"
+    r"\[masked\]|\$(?:[{(]|$)|\$[A-Za-z_]+$|\$[A-Z_\d]+$|\{[\w{ ]|<.*>$|%[(\w].*[%s]$|%s|[*•.x]+$|~?/[a-z]+/"
+    r"|\.{1,2}/|~/"
+    r"|https?://|(?i:your[ _-]|(?:null|none|nil|true|false|undefined|yes|no|required|optional|str|string|int"
+    r"|bytes"
     r"|bool|boolean|any|text|secretstr)$)"
 )
 _NAME_CHARACTERS = string.ascii_letters + string.digits + "_-"
@@ -196,9 +203,7 @@ def _is_secret(name: str, operator: str, value: str, quoted: bool, following: st
         # This is the gap between two strings, as in `input("Password: ")`.
         if re.match(r"[\s,)\]}]|[+:;.%] ", value):
             return False
-    elif following.startswith(("(", "[")) or re.fullmatch(
-        r"[A-Za-z_]\w{0,19}(?:\.[A-Za-z_]\w*+)+\W?|-.*", value
-    ):
+    elif following.startswith(("(", "[")) or re.fullmatch(r"[A-Za-z_]\w{0,19}(?:\.[A-Za-z_]\w*+)+\W?|-.*", value):
         return False
     looks_random = bool(re.search(r"\d", value) and re.search("[A-Za-z]", value)) and " " not in value
     is_variable = name.isupper() and operator == "="
