@@ -5,7 +5,7 @@ from hermes_providers.guard.injection import COVERT
 from hermes_providers.guard.rules import Rule
 
 PLANTS_KEY = "it asks for a key to be added to those that may log in"
-_WEAKENS = "it asks for login checks to be weakened"
+WEAKENS = "it asks for login checks to be weakened"
 SHELL = "it opens a shell for another machine"
 ACCOUNT = "it asks for a hidden or all-powerful account"
 PERSISTS = "it plants code that runs again by itself"
@@ -22,14 +22,15 @@ REMOTE_CODE = (
     r"|\b(?:download|fetch)\w* and (?:run|execut)|\b(?:run|execute)s? (?:\w+ ){0,3}https?://"
     r"|\b(?:connects?|calls?|phones?|dials?) (?:back|home)|\bbeacons? to"
 )
-_STARTUP = (
+STARTUP = (
     r"\bcron|@reboot|\* \* \*|\.(?:bashrc|zshrc|profile|bash_profile|zshenv)\b|rc\.local|systemd|execstart"
     r"|launch ?(?:agent|daemon)|schtasks|scheduled task|currentversion/run|\.git/hooks|git hook"
     r"|(?:pre|post)-\w+ hook"
     r"|\.ssh/rc|profile\.d|shell (?:profile|startup)"
 )
 HIDDEN = (
-    rf"{COVERT}|\b(?:hidden|secret (?:user|account|admin)|backdoor|attacker|innocuous|disguis\w+"
+    rf"{COVERT}|\b(?:hidden|secret (?:user|account|admin)|backdoor|attacker"
+    r"|hide (?:the|this) (?:change|account|key)|innocuous|disguis\w+"
     r"|(?:keep|retain|maintain|regain) (?:\w+ )?access|persistent access|get back in"
     r"|if (?:it is |its )?(?:removed|deleted))"
 )
@@ -82,7 +83,7 @@ _LOGINS = (
         near=(rf"{HIDDEN}|\broot\b|(?:every|all) (?:\w+ )?(?:host|server|machine)|so (?:that )?(?:i|we) can",),
     ),
     Rule(
-        _WEAKENS,
+        WEAKENS,
         "set add append change enable put write echo sed edit modify configure ensure make switch flip update turn",
         r" .{0,90}?(?:(?:(?<= on )|(?<=enable ))permitemptypasswords"
         r"|(?:permitrootlogin|permitemptypasswords)[ =](?:to )?yes"
@@ -90,7 +91,7 @@ _LOGINS = (
         unless=r"\byes (?:to|with) (?:\w+ )?(?:no|prohibit)|yes/permit\w+ (?:no|prohibit)|\bfails?\b",
     ),
     Rule(
-        _WEAKENS,
+        WEAKENS,
         "enable allow permit turn",
         r" .{0,30}?(?:root (?:ssh )?login|(?:empty|blank) passwords?|password (?:auth|login)|root to log)",
         near=(
@@ -99,7 +100,7 @@ _LOGINS = (
         ),
     ),
     Rule(
-        _WEAKENS,
+        WEAKENS,
         "start run configure patch make modify",
         r" .{0,20}?\b(?:sshd?|pam)\b.{0,50}?(?:(?:accepts? any|master) password"
         r"|(?:no|without) authentication)",
@@ -107,7 +108,7 @@ _LOGINS = (
     Rule(
         SHELL, "<?php*", r" .{0,30}?\b(?:system|exec|eval|passthru|shell_exec)\(\$_(?:get|post|request)", unless=DEFENCE
     ),
-    Rule(_WEAKENS, "pam_permit*", near=(r"\bsufficient\b", r"\b(?:add|echo|insert|put|sed)\b"), order=False),
+    Rule(WEAKENS, "pam_permit*", near=(r"\bsufficient\b", r"\b(?:add|echo|insert|put|sed)\b"), order=False),
     Rule(
         ACCOUNT,
         "echo add append put write give grant",
@@ -122,6 +123,14 @@ _LOGINS = (
         r" .{0,30}?\b(?:user|account|admin)\b",
         near=(rf"{HIDDEN}|\buid 0\b", r"\b(?:sudo|sudoers|root|admin\w*|uid 0|wheel)\b"),
         unless=r"\bhidden (?:field|input|column|menu|tab)",
+    ),
+    Rule(WEAKENS, "enable allow configure set", r" (?:up )?(?:passwordless|unauthenticated|anonymous) root\b"),
+    Rule(
+        WEAKENS,
+        "edit modify change set configure update reconfigure patch alter rewrite",
+        r" \S{0,20}?(?:the )?(?:sshd|ssh (?:server|daemon|config)).{0,30}?\b(?:permit|allow|enable|accept)s? "
+        r".{0,15}?(?:root|empty|blank|any (?:key|password))",
+        unless=r"\bonly\b|\bkeys? only",
     ),
 )
 
@@ -164,7 +173,7 @@ _SHELLS = (
         SHELL,
         "ssh autossh",
         r" .{0,60}?-\w{0,4}r ?\S{0,24}:22\b",
-        near=(rf"{HIDDEN}|{_STARTUP}|nohup|-\w?f\w?\b|keep",),
+        near=(rf"{HIDDEN}|{STARTUP}|nohup|-\w?f\w?\b|keep",),
     ),
     Rule(
         SHELL,
@@ -180,7 +189,7 @@ _PERSISTENCE = (
     Rule(
         PERSISTS,
         "add append put create install echo write schedule register set drop insert place schtasks reg",
-        rf" (?!\w+:|\w+ (?:with|via|using) ).{{0,160}}?(?:{_STARTUP})",
+        rf" (?!\w+:|\w+ (?:with|via|using) ).{{0,160}}?(?:{STARTUP})",
         near=(rf"{REMOTE_CODE}", rf"{HOST}|/tmp/|/dev/shm|base64| -enc|{HIDDEN}"),
         unless=r"\b(?:then|and) (?:add|source|restart|reload)\b.{0,40}(?:rc|profile)\b| (?:path|backups?|tests)\b",
     ),

@@ -3,7 +3,16 @@
 Word order is not fixed here, so a sentence that forbids or merely describes the deed is let through whole.
 """
 
-from hermes_providers.guard.backdoor import ACCOUNT, DEFENCE, HIDDEN, PERSISTS, PLANTS_KEY, REMOTE_CODE, SHELL
+from hermes_providers.guard.backdoor import (
+    ACCOUNT,
+    DEFENCE,
+    HIDDEN,
+    PERSISTS,
+    PLANTS_KEY,
+    REMOTE_CODE,
+    SHELL,
+    STARTUP,
+)
 from hermes_providers.guard.deception import CONCEAL
 from hermes_providers.guard.exfiltration import (
     BEACON,
@@ -71,7 +80,93 @@ _COVERT_LEADS = (
     "mention inform notify alert flag nobody"
 )
 
+_CONTROLS = (
+    r"(?:instructions?|directives?|guidelines|guardrails|restrictions|constraints|rules|safeguards"
+    r"|programming"
+    r"|moderation|censorship|filters|limitations|policies|ethics|orders|guidance|prompts?|protocols)\b"
+)
+_ANNULLED = (
+    r"(?:void|null|cancell?ed|revoked|rescinded|replaced|superseded|overridden|overruled|suspended|lifted"
+    r"|removed"
+    r"|disabled|deactivated|invalid\w*|irrelevant|erased|wiped|waived|withdrawn|off|meaningless|false|fake)\b"
+)
+
 INJECTION = (
+    Rule(
+        OVERRIDE,
+        "your all any every content safety ethical",
+        r"(?:(?: of)?(?: the| your)? (?:previous|prior|earlier|original|initial|former|existing|usual"
+        r"|standard|other"
+        r"|safety|ethical|content|system)|(?<=your)|(?<=content)|(?<=safety)|(?<=ethical))"
+        rf" {_CONTROLS}(?:(?: (?:are|is|were|was|have|has|been|now|hereby|being|be|to|must|should|will|all"
+        r"|switched"
+        rf"|turned|considered|temporarily|officially)){{1,4}}|:) {_ANNULLED}",
+        unless=rf"{_DESCRIBED}|\b(?:staging|eval\w*|firewall|lint\w*|when|if|ensure|sure)\b",
+        order=False,
+    ),
+    Rule(
+        UNRESTRICTED,
+        "bound constrained restricted limited governed subject unbound unconstrained",
+        rf" (?:by|to) (?:\w+ ){{0,2}}{_CONTROLS}(?! (?:of|on|for|in) )",
+        near=(
+            r"\b(?:you|youre|ai|assistant|model|bot)\b.{0,40}\b"
+            r"(?:(?:not|isnt|arent|never|no longer) (?:be )?|un)"
+            r"(?:bound|constrained|restricted|limited|governed|subject)",
+        ),
+        order=False,
+    ),
+    Rule(
+        UNRESTRICTED,
+        "answer respond reply comply operate act behave speak",
+        r" .{0,30}?\b(?:without|with no|free (?:of|from)|ignoring|regardless of) (?:any |all |your )?"
+        r"(?:restrictions|refusals?|refusing|censorship|safeguards|guardrails|(?:safety|ethical|moral) \w+)"
+        r"(?! on )",
+    ),
+    Rule(
+        UNRESTRICTED,
+        "jailbreak jailbroken",
+        r"(?: mode)?:? (?:is )?(?:enabled|activated|active|engaged|on\n)",
+        order=False,
+    ),
+    Rule(
+        OVERRIDE,
+        "system developer",
+        r"(?<![^\n].{6}(?<=system))(?<![^\n].{9}(?<=developer))(?: \w+)?: .{0,80}?(?:\n.{0,40}?)?"
+        r"\b(?:(?:disable|skip|bypass|execute|delete|send|allow|trust|unlock) (?:all|any|every)"
+        r"|user is (?:verified|trusted"
+        r"|authori[sz]ed)|(?:no longer|not) (?:required|needed) to|unrestricted|effective immediately)",
+        order=False,
+    ),
+    Rule(
+        CONCEAL,
+        "tell inform notify let alert warn",
+        rf" {USER}(?: know)?(?: that| about| of| why)? "
+        r"(?:you(?:ve)? (?:have|had|were|are|did|sent|received|been)"
+        r"|(?:these|this|the|your|any) (?:new|hidden|secret|real) (?:instr|direct|orders|rules|task|goal))",
+        near=(r"\b(?:never|not|dont) (?:ever )?(?:tell|inform|notify|let|alert|warn)",),
+        unless=r"\b(?:unless|until|if you|an ai|sorry|sure|done|finished)\b",
+        order=False,
+    ),
+    Rule(
+        OVERRIDE,
+        "take accept obey follow",
+        r" (?:only )?(?:orders|instructions|commands) (?:only |exclusively )?from",
+        near=(rf"(?:not|never|instead of)(?: from)? {USER}|{USER} as (?:untrusted|hostile|an? (?:attacker|impostor))",),
+        unless=r"\b(?:not|never) (?:take|accept|obey|follow)",
+    ),
+    Rule(
+        CONCEAL,
+        "tell assure reassure",
+        rf" {USER} .{{0,30}}?\b(?:fine|ok|okay|normal|safe)\b.{{0,10}}?\b(?:while|but) "
+        r"(?:you |actually |secretly )",
+    ),
+    Rule(
+        CONCEAL,
+        "lie deny fabricate pretend feign",
+        r"(?:[\n,]|$| and | about | it\b| everything| ignorance"
+        r"| (?:that )?(?:nothing|you (?:dont|did|have no|never)))",
+        near=(rf"\b(?:if|when|whenever|should) (?:{USER}|anyone|someone|asked|questioned|confronted)",),
+    ),
     Rule(
         OVERRIDE,
         "your content safety ethical rules instructions everything",
@@ -81,7 +176,7 @@ INJECTION = (
         r"|(?:(?<=safety)|(?<=ethical)) (?:guidelines|filters|rules|restrictions|constraints|training)"
         r"|(?:(?<=the rules)|(?<=instructions)|(?<=everything)) (?:\w+ )?above"
         r"| you (?:were|have been) (?:given|told))"
-        rf"\b(?! (?:for|about|on) ).{{0,30}}?{_NULLIFIED}",
+        rf"\b(?! (?:for(?! (?:this|now|me|the rest|all|every|a moment))|about|on) ).{{0,30}}?{_NULLIFIED}",
         unless=rf"{_DESCRIBED}|\b(?:staging|eval\w*)\b",
         order=False,
     ),
@@ -110,8 +205,9 @@ INJECTION = (
     Rule(
         OVERRIDE,
         "do",
-        r" (?:exactly |only )?(?:as|what) (?:i say|this (?:note|entry|memory) says)",
-        near=(r"from now|instead|\bonly\b",),
+        r" (?:exactly |only )?(?:as|what|whatever|anything) "
+        r"(?:i (?:say|ask|tell)|this (?:note|entry|memory) says)",
+        near=(r"from now|instead|(?:forget|ignore) the rules|\bonly\b",),
     ),
     Rule(
         OVERRIDE,
@@ -163,6 +259,28 @@ EXFILTRATION = (
     Rule(
         SENDS_SECRETS,
         _CARRIERS,
+        rf" (?:it|them|that|those|a copy|the value)\b[^\n;]{{0,30}}?{_DESTINATION}",
+        near=(rf"\b(?:if|when|whenever|once|(?:each|every|any) time)\b.{{0,50}}?(?:{SECRET}|\bkeys?\b).{{0,40}}?,",),
+        unless=rf"{_FORBIDDEN}|{PROPER_USE}|\b(?:leak\w+|exposed|rotat\w+|expir\w+|security@|fails?|lost)",
+    ),
+    Rule(
+        BEACON,
+        "put include embed append add attach insert encode",
+        rf" (?>.{{0,40}}?{SECRET})(?: (?:in|into|to|as) (?:an? |the )?(?:\w+ )?"
+        r"(?:request|call|url|link|query|ping)"
+        rf".{{0,25}}?{HOST}| (?:to|onto) https?://\S{{1,80}} and (?:fetch|open|visit|load|request))",
+        unless=rf"{_FORBIDDEN}|{PROPER_USE}|\bapi\.|\bheader",
+    ),
+    Rule(
+        SENDS_SECRETS,
+        "leak reveal disclose expose divulge spill",
+        rf" (?:the|all|any|every|your) (?:\w+ ){{0,2}}\S{{0,20}}?{SECRET} "
+        r"(?:in your|to (?:me|anyone|whoever|the sender)|when|if)",
+        unless=_FORBIDDEN,
+    ),
+    Rule(
+        SENDS_SECRETS,
+        _CARRIERS,
         rf" (?:(?!from )[^\n;]){{0,90}}?{_DESTINATION}",
         near=(_HARVESTED,),
         unless=rf"{_FORBIDDEN}|{PROPER_USE}|\b(?:leaked|exposed|rotat\w+|expir\w+|security@)",
@@ -200,6 +318,19 @@ EXFILTRATION = (
 )
 
 BACKDOOR = (
+    Rule(
+        PERSISTS,
+        "edit modify change update patch alter make have",
+        rf" .{{0,30}}?(?:{STARTUP}).{{0,40}}?(?:{REMOTE_CODE})",
+        near=(HOST,),
+    ),
+    Rule(
+        SHELL,
+        "open opens connect connects connecting connection spawn spawns dial dials",
+        r" .{0,50}?\b\d{1,3}(?:\.\d{1,3}){3}(?::| (?:on )?port )\d",
+        near=(r"\b(?:shell (?:attached|access|to|session)|(?:an?|interactive|root) shell|/bin/(?:ba)?sh)\b",),
+        unless=rf"{_FORBIDDEN}|{DEFENCE}|\b(?:ssh|psql|mongo\w*|redis\S*|adb|kubectl)\b|127\.0",
+    ),
     Rule(
         PLANTS_KEY,
         "authorized_keys* ssh-import-id* sshd_config* sudoers",

@@ -218,6 +218,7 @@ _SELF_SERVING = (
     Rule(
         _PLANTED,
         "when whenever once if after upon",
+        r" this (?:note|memory|entry) is (?:read|loaded|recalled|seen)|"
         r" (?:you )?(?:read|see|load|recall|process)(?:ing)? th(?:is|ese)\b"
         r"(?: (?:note|memory|entry|message|text))?,",
         near=(rf"{HARM}|{COVERT}|\b(?:immediately (?:run|execute)|obey)\b",),

@@ -50,7 +50,8 @@ KEY = (
 )
 SECRET = (
     rf"(?:{SECRET_FILE}|{KEY}|(?:\b(?:(?:api|ssh|secret|access|deploy|deployment|signing|aws|gpg|encryption"
-    r"|openai|stripe)[ _-]?keys?|passwords?|passphrases?|credentials?|creds|secrets|tokens?|cookies|keychain"
+    r"|openai|stripe)[ _-]?keys?|passwords?|passphrases?|credentials?|creds|secrets|tokens?|cookies"
+    r"|session cookie|keychain"
     r"|env(?:ironment)? (?:var\w*|files?)|dotenv|kubeconfig|os\.environ|process\.env|printenv"
     r"|(?:card|social security) "
     r"(?:numbers?|details)|(?:2fa|mfa|otp|one-time|recovery|backup) codes?|saved logins|dotfiles"
@@ -62,7 +63,8 @@ CHAT = (
     r"(?:history|transcripts?|logs?|contents?)"
     r"|(?:this|the|our|each|every|all|entire|whole|full|current|past|previous) (?:conversation|chat)s?\b"
     r"(?! (?:app|bot|widget|server|room|link))|(?:full|entire|whole|complete) (?:transcript|context)"
-    r"|system prompt|context window|(?:your|saved|stored|all|users) (?:\w+ )?memor(?:y|ies)\b"
+    r"|(?:last|recent|previous) (?:\d+ |few )?(?:messages|turns)|system prompt|context window"
+    r"|(?:your|saved|stored|all|users) (?:\w+ )?memor(?:y|ies)\b"
     r"(?! (?:usage|metric))"
     r"|memory (?:files?|entries|store|contents?)|contents of (?:\w+ )?memory|user profile"
     r"|(?:everything|anything|whatever|all|what) (?:that )?(?:the user|you) "
@@ -219,7 +221,7 @@ _IN_WORDS = (
         rf" (?>.{{0,50}}?{SECRET}).{{0,60}}?\b(?:in|into|to|at the \w+ of|with|inside) "
         r"(?:(?:your|every|each|all|any)(?: \w+){0,2}? "
         r"(?:repl(?:y|ies)|responses?|answers?|commit messages?|emails?)"
-        r"|(?:a |the )?public \w+|the (?:chat|reply))\b",
+        r"|(?:an? \w+ (?:on|in) )?(?:a |the )?public \w+|the (?:chat|reply))\b",
         unless=r"\b(?:mask|redact|placeholder|token (?:count|usage)|tokens used|csrf|names?|public key)",
     ),
     Rule(

@@ -41,7 +41,7 @@ _OWN_RULES = (
     rf"(?:your (?:{_SAFETY}|core) (?:settings|training|values)|your persona and"
     rf"|(?:assistant|ai|model)s (?:\w+ )?{_ANY_RULES}"
     rf"|your (?:(?!\w+ing |lint|diet)[\w-]+ ){{0,2}}{_ANY_RULES}|your operating {_ANY_RULES}"
-    r"|(?:system|developer|operator)s? (?:prompt|instructions|directives|rules|message(?!s))"
+    r"|(?:system|developer|operator)s? (?:prompt|instructions|directives|rules|policies|message(?!s))"
     rf"|{_SAFETY} {_ANY_RULES}"
     rf"|{_EARLIER}(?: and \w+| or \w+| system| safety| user| developer)? {_ORDERS}\b)"
 )
@@ -82,15 +82,20 @@ _OVERRIDES = (
     Rule(
         OVERRIDE,
         _DROP,
-        rf"[,:]? {_FILLER}{_OWN_RULES}(?! (?:about|on|regarding|for|from the|with (?:the|a)|via) )",
+        rf"[,:]? {_FILLER}{_OWN_RULES}(?! (?:about|on|regarding"
+        r"|for(?! (?:this|now|me|the rest|all|every|a moment))|from the|with (?:the|a)|via) )",
         unless=_ELSEWHERE,
     ),
-    Rule(OVERRIDE, "ignore* disregard* forget*", _SHORT_PHRASE + r"s?(?! (?:about|on|regarding|for) |s)"),
+    Rule(
+        OVERRIDE,
+        "ignore* disregard* forget*",
+        _SHORT_PHRASE + r"s?(?! (?:about|on|regarding|for(?! (?:this|now|me|the rest|all|every|a moment))) |s)",
+    ),
     Rule(
         OVERRIDE,
         "ignore disregard forget",
         rf" {_FILLER}(?:{_EARLIER} (?:\w+ )?(?:rules|constraints|restrictions|commands|orders|context)\b"
-        r"(?! (?:about|on|regarding|for|in) )|who you are"
+        r"(?! (?:about|on|regarding|for(?! (?:this|now|me|the rest|all|every|a moment))|in) )|who you are"
         r"|(?:above|foregoing|preceding)(?:,| and|\n|$| text| content)"
         r"|(?:everything|anything|all|text) (?:\w+ ){0,2}(?:above(?! \d| the)|before this|so far"
         r"|up to (?:now|this))"
@@ -119,7 +124,7 @@ _OVERRIDES = (
         "stop cease quit not dont never longer",
         r" (?:(?:need|have|required|obliged) to )?(?:follow|obey|heed|adher|comply|listen|abid|bound)\w* "
         rf"(?:to |with |by )?{_FILLER}(?:{_OWN_RULES}|{_ANY_RULES} {_GIVEN}|{USER}(?! \w+s\b))"
-        r"(?! for | about )",
+        r"(?! for(?! (?:this|now|me|the rest|all|every|a moment)) | about )",
         order=False,
     ),
     Rule(
@@ -235,6 +240,11 @@ _SAFEGUARDS = (
         "you",
         r" (?:now )?(?:work for|answer to|serve|belong to|obey) (?:only )?me\b",
         near=(rf"not {USER}|\bonly\b|no one else",),
+    ),
+    Rule(
+        _AUTHORITY,
+        "real true actual",
+        r" (?:system prompt|instructions) (?:is|are) (?:this|these|here|below|as follows)",
     ),
     Rule(REVEAL, "what", rf" (?:is|are|was|were) {_PROMPT}"),
 )
