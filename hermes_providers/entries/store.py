@@ -218,7 +218,7 @@ def _agreed(reading: Reading, known: list[Entry]) -> View | None:
 
 
 def _looks_cut(reading: Reading, known: list[Entry]) -> bool:
-    """Whether the file could be the start of a save: empty, or lacking entries and ending within one."""
+    """Whether the file could be the start of a save: empty, or ending within or just before a lost entry."""
     lost = {entry.content for entry in known if entry.state == "live"}.difference(reading.texts)
     if not lost or reading.stamp is None:
         return False
@@ -226,4 +226,5 @@ def _looks_cut(reading: Reading, known: list[Entry]) -> bool:
         return True
     last = reading.texts[-1]
     newest = next(entry for entry in reversed(known) if entry.state == "live")
-    return newest.content in lost and any(entry.content.startswith(last) for entry in known)
+    ends_between_entries = newest.content in lost and any(entry.content == last for entry in known)
+    return ends_between_entries or any(text.startswith(last) for text in lost)

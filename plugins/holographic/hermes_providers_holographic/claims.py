@@ -8,9 +8,7 @@ from hermes_providers_holographic import language
 from hermes_providers_holographic.records import Record
 
 _LONGEST = 1000
-_NEGATION = re.compile(
-    r"\b(?:no longer|not|no|never|cannot|\w+n['’]t|не|нет|никогда)\b|不再|不|没有|没", re.IGNORECASE
-)
+_NEGATION = re.compile(r"\b(?:no longer|not|no|never|cannot|\w+n['’]t|не|нет|никогда)\b|不再|不|没有|没", re.IGNORECASE)
 _FILLER = frozenset(language.stems("always anymore currently now still"))
 # One can like, know or own many things at once.
 _MANY_VALUED = frozenset(

@@ -60,9 +60,7 @@ class Composer:
         hits = [Hit(note, score * _DIRECT) for note, score in hits]
         links = self._links(own, direct, self._encoder.together(vectors))
         hits += self._scored([note for note, _, _ in links.values()], [pull for _, pull, _ in links.values()])
-        return [
-            (hit, links[hit.record.id][2] if hit.record.id in links else None) for hit in best(hits, limit)
-        ]
+        return [(hit, links[hit.record.id][2] if hit.record.id in links else None) for hit in best(hits, limit)]
 
     def contradict(self, name: str | None, limit: int) -> list[Conflict]:
         """Return pairs that disagree, of which one is about `name` or else is among the newest notes."""
@@ -83,9 +81,7 @@ class Composer:
         notes = self._space.among(set.intersection(*ids), self._which, limit)
         return [note for note in notes if all(_mentions(note, group) for group in groups)]
 
-    def _links(
-        self, own: set[str], direct: list[Record], context: hrr.Vector
-    ) -> dict[int, tuple[Record, float, str]]:
+    def _links(self, own: set[str], direct: list[Record], context: hrr.Vector) -> dict[int, tuple[Record, float, str]]:
         """Return, by id, each note one step away, how strongly it is tied, and by which entity."""
         names = {language.key(name): name for note in direct for name in note.entities}
         ties = {key: self._encoder.presence(context, key) for key in names if not _overlaps(key, own)}

@@ -13,9 +13,7 @@ from hermes_providers_holographic import language
 from hermes_providers_holographic.records import Record, clamp
 
 START = -(2**63)
-_COLUMNS = (
-    "fact_id, content, category, tags, trust_score, retrieval_count, helpful_count, created_at, updated_at"
-)
+_COLUMNS = "fact_id, content, category, tags, trust_score, retrieval_count, helpful_count, created_at, updated_at"
 _SETTLING_SECONDS = 2
 
 
@@ -123,9 +121,7 @@ def _entities(connection: sqlite3.Connection, after: int, last: int) -> dict[int
     found: dict[int, list[tuple[str, str]]] = {}
     if {"entities", "fact_entities"} <= tables:
         sql = "SELECT fact_id, name, aliases FROM fact_entities JOIN entities USING (entity_id)"
-        for fact_id, name, aliases in connection.execute(
-            f"{sql} WHERE fact_id > ? AND fact_id <= ?", (after, last)
-        ):
+        for fact_id, name, aliases in connection.execute(f"{sql} WHERE fact_id > ? AND fact_id <= ?", (after, last)):
             if _text(name).strip():
                 found.setdefault(fact_id, []).append((_text(name), _text(aliases)))
     return found
@@ -139,9 +135,7 @@ def _text(value: object) -> str:
 
 
 def _number(value: object, default: float) -> float:
-    return (
-        value if isinstance(value, int | float) and math.isfinite(value) and abs(value) < 2**53 else default
-    )
+    return value if isinstance(value, int | float) and math.isfinite(value) and abs(value) < 2**53 else default
 
 
 def _moment(value: object, default: float) -> float:

@@ -85,9 +85,7 @@ class Importer:
             if (not current or current != signature) and (cursor is None or time.monotonic() < deadline):
                 self._pass(source, scope, _Progress(current, START), deadline, patience)
 
-    def _pass(
-        self, source: HermesStore, scope: Scope, at: _Progress, deadline: float, patience: float
-    ) -> None:
+    def _pass(self, source: HermesStore, scope: Scope, at: _Progress, deadline: float, patience: float) -> None:
         while at.cursor is not None:
             rows = source.rows(at.cursor, _BATCH)
             with self._database.write(patience) as connection:

@@ -48,9 +48,7 @@ class Record(NamedTuple):
     def recalled(self, score: float | None = None) -> Recalled:
         """Return the record as the host wants it."""
         ref = f"holographic:fact:{self.id}" if self.kind == "fact" else self.ref
-        return Recalled(
-            self.content, score, kind=self.kind, when=datetime.fromtimestamp(self.updated, UTC), ref=ref
-        )
+        return Recalled(self.content, score, kind=self.kind, when=datetime.fromtimestamp(self.updated, UTC), ref=ref)
 
 
 _COLUMNS = ", ".join(Record._fields)
@@ -154,9 +152,7 @@ class Space:
 
     def by_ref(self, kind: str, ref: str) -> Record | None:
         """Return the entry or message that the host calls `ref`."""
-        return next(
-            iter(self._select("space = :space AND kind = :kind AND ref = :ref", kind=kind, ref=ref)), None
-        )
+        return next(iter(self._select("space = :space AND kind = :kind AND ref = :ref", kind=kind, ref=ref)), None)
 
     def by_origin(self, origin: str) -> Record | None:
         """Return the fact that was imported from `origin`, unless it has since been reworded or removed."""
@@ -189,10 +185,7 @@ class Space:
     def notes_with(self, term: str, limit: int = -1) -> list[int]:
         """Return the ids of the notes that have `term`, the last added first."""
         sql = "SELECT record FROM postings WHERE space = :space AND term = :term AND note = 1"
-        return [
-            record
-            for (record,) in self._run(f"{sql} ORDER BY record DESC LIMIT :limit", term=term, limit=limit)
-        ]
+        return [record for (record,) in self._run(f"{sql} ORDER BY record DESC LIMIT :limit", term=term, limit=limit)]
 
     def notes_naming(self, key: str) -> set[int]:
         """Return the ids of the notes that have this entity, or else all of its words."""

@@ -9,14 +9,10 @@ from hermes_providers import NeedsAttention, Setting
 
 SETTINGS = (
     Setting("default_trust", "Trust of a new record, from 0 to 1", 0.5, float, advanced=True),
-    Setting(
-        "min_trust_threshold", "Records trusted less than this are not recalled", 0.3, float, advanced=True
-    ),
+    Setting("min_trust_threshold", "Records trusted less than this are not recalled", 0.3, float, advanced=True),
     Setting("temporal_decay_half_life", "Days until a score halves; 0 for never", 0.0, float, advanced=True),
     Setting("hrr_dim", "Length of the holographic vectors", 1024, int, advanced=True),
-    Setting(
-        "hrr_weight", "The vectors' share of a compositional score, from 0 to 1", 0.3, float, advanced=True
-    ),
+    Setting("hrr_weight", "The vectors' share of a compositional score, from 0 to 1", 0.3, float, advanced=True),
     Setting("db_path", "Hermes Agent's store, to import", "$HERMES_HOME/memory_store.db", advanced=True),
 )
 

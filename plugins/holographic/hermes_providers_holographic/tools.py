@@ -30,9 +30,7 @@ HELPFUL = 0.05
 UNHELPFUL = -0.10
 
 
-def call(
-    database: Database, options: Options, name: str, arguments: Mapping[str, Any], scope: Scope
-) -> Result:
+def call(database: Database, options: Options, name: str, arguments: Mapping[str, Any], scope: Scope) -> Result:
     """Run one tool call in one transaction. A call that is refused changes nothing."""
     if name not in _ACTIONS:
         return {"success": False, "error": f"There is no tool '{name}'. Call {' or '.join(_ACTIONS)}."}
@@ -60,9 +58,7 @@ class _Call:
         if same := self._space.saying(content):
             return {"fact_id": same[0].id, "status": "already stored"}
         scope, now = self._space.scope, time.time()
-        record = Record(
-            "fact", content, self._options.default_trust, now, now, scope.project, author=scope.user
-        )
+        record = Record("fact", content, self._options.default_trust, now, now, scope.project, author=scope.user)
         record = self._space.add(record._replace(category=category, tags=tags, session=scope.session_id))
         return {"fact_id": record.id, "status": "added"}
 
@@ -117,9 +113,7 @@ class _Call:
 
     def contradict(self) -> Result:
         # The distrusted side of a disagreement is the one most worth finding, so no threshold applies.
-        conflicts = self._composer(0.0).contradict(
-            self._arguments.text("entity", "query"), self._arguments.limit()
-        )
+        conflicts = self._composer(0.0).contradict(self._arguments.text("entity", "query"), self._arguments.limit())
         return _results(
             [
                 _scored(Hit(record, score)) | {"conflicts_with": other.id, "reason": reason}
@@ -129,9 +123,7 @@ class _Call:
         )
 
     def newest(self) -> Result:
-        return _results(
-            [_row(record) for record in self._space.newest(self._filter(0.0), self._arguments.limit())]
-        )
+        return _results([_row(record) for record in self._space.newest(self._filter(0.0), self._arguments.limit())])
 
     def _entity(self) -> str:
         return _required("entity", self._arguments.text("entity", "entities", "query"))

@@ -149,7 +149,5 @@ def test_db_path_chooses_the_store(sample, start, db_path, count):
 
 def test_hermes_agents_settings_are_picked_up():
     section = {"default_trust": 0.7, "auto_extract": True, "hrr_dim": None}
-    assert Holographic().existing_settings({"plugins": {"hermes-memory-store": section}}) == {
-        "default_trust": 0.7
-    }
+    assert Holographic().existing_settings({"plugins": {"hermes-memory-store": section}}) == {"default_trust": 0.7}
     assert Holographic().existing_settings({"plugins": ["other"]}) == {}

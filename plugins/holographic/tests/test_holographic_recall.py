@@ -87,9 +87,7 @@ def test_an_earlier_question_does_not_outrank_the_reply(holo):
     assert holo.recall("what port is the proxy on?")[0] == reply
 
 
-@pytest.mark.parametrize(
-    "query", ["", "what is it?", "favourite fonts?", '" OR * NEAR(', "%", "\x00\ud800", "@kim"]
-)
+@pytest.mark.parametrize("query", ["", "what is it?", "favourite fonts?", '" OR * NEAR(', "%", "\x00\ud800", "@kim"])
 def test_an_unrelated_or_odd_query_recalls_nothing(holo, query):
     holo.write("add", "e1", "The proxy is on port 3128")
     assert holo.recall(query) == []

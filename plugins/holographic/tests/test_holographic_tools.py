@@ -56,9 +56,7 @@ def test_an_entry_is_found_and_rated_but_changed_only_through_memory(holo):
 
 def test_messages_are_out_of_the_tools_reach(holo):
     holo.turn("Kim runs Atlas", "Noted")
-    assert (
-        holo.found("search", query="Atlas") == holo.found("probe", entity="Atlas") == holo.found("list") == []
-    )
+    assert holo.found("search", query="Atlas") == holo.found("probe", entity="Atlas") == holo.found("list") == []
     assert not holo.store("remove", fact_id=1)["success"]
 
 
