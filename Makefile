@@ -20,8 +20,7 @@ lint: .venv/ready
 peer: $(PEER)/ready ## Install Hermes Agent, for the benchmarks and the tests that share a home with it
 
 bench: .venv/ready peer ## Measure this project and Hermes Agent side by side
-	$(BIN)/python contrib/benchmarks/overhead.py $(PEER)
-	$(BIN)/python contrib/benchmarks/faults.py $(PEER)
+	$(BIN)/python contrib/benchmarks/compare.py $(PEER)
 
 # One command for all of them, so that no installer looks for our own names on an index.
 .venv/ready: pyproject.toml $(addsuffix /pyproject.toml,$(PLUGINS))
