@@ -43,7 +43,7 @@ class Engine:
         except BaseException:
             self.storage.close()
             raise
-        self.store = Store(self.storage, lambda space: self.host.notify("entries", space))
+        self.store = Store(self.storage, self.options.limit, lambda space: self.host.notify("entries", space))
         self.closed = False
         self._recaller = Recaller(self.options, self.storage, self.host)
         self._warned: set[str] = set()

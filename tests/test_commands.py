@@ -224,7 +224,9 @@ def test_what_a_plugin_prints_cannot_spoil_json(site, home):
 def test_profiles_are_separate(home):
     hermes("memory", "add", "default's")
     hermes("profile", "create", "work")
+    configure(home, profile_id="shared", user_char_limit=9)
     hermes("profile", "create", "copy", "--clone")
+    assert yaml.safe_load((home / "profiles/copy/config.yaml").read_text())["memory"] == {"user_char_limit": 9}
     hermes("profile", "use", "work")
     hermes("memory", "add", "work's")
     assert [(each["name"], each["active"]) for each in hermes_json("profile", "list")] == [

@@ -89,6 +89,7 @@ BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n}: &a{n} [*a{n - 1}, *a{n - 1}]\n" for 
     ("text", "why"),
     [
         ("memory:\n\tmemory_enabled: true", "line 2.*tab"),
+        ("```yaml\nmemory: {}\n```", "line 1.*Markdown fence"),
         ("memory: [", "not valid YAML"),
         ("- a", "must hold settings"),
         ("memory: off", "section"),
@@ -129,7 +130,7 @@ def test_a_lone_provider_is_honoured_unless_hermes_agent_uses_the_home(home):
     assert Options.load(home).providers == ("holographic",)
     (home / "state.db").touch()
     assert Options.load(home).providers == ()
-    configure(home, provider="holographic", providers=["a", "hermes-providers", "none", "a"])
+    configure(home, provider="holographic", providers=["A", "hermes-providers", "None", "a"])
     assert Options.load(home).providers == ("a",)
 
 

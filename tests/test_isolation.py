@@ -64,7 +64,7 @@ def test_a_fault_in_any_hook_costs_only_that_provider(home, hang, caplog, monkey
     )
     monkeypatch.setattr("hermes_providers.host.health.HEALTH_TIMEOUT", 0.15 if slow else 30)
     monkeypatch.setattr("hermes_providers.host.host._STOP_SECONDS", 0.15 if slow else 30)
-    working = {"tools": lambda: [Tool("poke", "Poke.", {})], "call_tool": dict, "prefetch": list}
+    working = {"tools": lambda: [Tool("poke", "Poke.", {})], "call_tool": lambda name: {}, "prefetch": lambda query: []}
     good = Steady()
     memory = MemoryManager(home, {"bad": provider(**working | {hook: faults(hang)[fault]}), "good": good})
     session = memory.session()
@@ -106,9 +106,9 @@ def test_odd_fields_and_endless_results_are_tamed(managed):
     [
         (object(), "no hooks"),
         (None, "no hooks"),
-        (provider(prefech=list), "prefech"),
+        (provider(prefech=lambda query: []), "prefech"),
         (provider(prefetch=lambda question: []), "question"),
-        (provider(prefetch=list, settings=["key"]), "Setting"),
+        (provider(prefetch=lambda query: [], settings=["key"]), "Setting"),
     ],
 )
 def test_a_plugin_that_breaks_the_contract_is_named_with_its_mistake(managed, plugin, why):

@@ -185,7 +185,7 @@ def test_config_can_grant_a_source_reading_or_writing(managed, home, access):
     recorder, may_write = Recorder(), access == "write"
     tools = provider(
         tools=lambda: [Tool("look", "", {}, False), Tool("put", "", {}), Tool("both", "", {}, lambda a: "x" in a)],
-        call_tool=dict,
+        call_tool=lambda name: {},
     )
     memory = managed(recorder=recorder, tools=tools)
     add(memory.session(), "owner fact")

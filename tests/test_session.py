@@ -75,7 +75,7 @@ def test_with_memory_off_no_tool_is_listed_or_callable_not_even_holographics(hom
 
 def test_with_write_approval_on_a_model_cannot_write(managed, home):
     configure(home, write_approval=True)
-    session = managed(notes=provider(tools=lambda: [Tool("put", "", {})], call_tool=dict)).session()
+    session = managed(notes=provider(tools=lambda: [Tool("put", "", {})], call_tool=lambda name: {})).session()
     assert "write_approval" in call(session, "add", "x")["error"]
     assert not session.call_tool("put")["success"]
 

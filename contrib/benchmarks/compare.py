@@ -34,7 +34,11 @@ class Subject:
         return home
 
     def spawn(self, home: Path, script: str, *arguments: str) -> subprocess.Popen[str]:
-        variables = {"HOME": str(self.scratch), "HERMES_HOME": str(home), "PATH": f"{self.scripts}{os.pathsep}{os.defpath}"}
+        variables = {
+            "HOME": str(self.scratch),
+            "HERMES_HOME": str(home),
+            "PATH": f"{self.scripts}{os.pathsep}{os.defpath}",
+        }
         with (self.scratch / "stderr").open("a") as errors:
             command = [str(self.scripts / script), *arguments]
             return subprocess.Popen(command, env=variables, cwd=home, stdout=subprocess.PIPE, stderr=errors, text=True)
@@ -62,7 +66,9 @@ def row(title: str, *cells: str) -> None:
     print("| " + " | ".join([title, *cells, *[""] * (3 - len(cells))]) + " |", flush=True)
 
 
-def timed_row(title: str, subjects: Sequence[Subject], measure: Callable[[Subject], list[float]], rounds: int = ROUNDS) -> None:
+def timed_row(
+    title: str, subjects: Sequence[Subject], measure: Callable[[Subject], list[float]], rounds: int = ROUNDS
+) -> None:
     samples: list[list[float]] = [[], []]
     theirs, ours = samples
     for _ in range(rounds):
@@ -91,7 +97,11 @@ def status(subjects: Sequence[Subject]) -> None:
     for subject in subjects:
         measure(subject)  # fills the bytecode cache
     timed_row("`hermes memory status`", subjects, measure, rounds=20)
-    row("its peak memory", *(f"{peaks[subject]:.0f} MiB" for subject in subjects), f"{peaks[ours] / peaks[subjects[0]]:.2f}×")
+    row(
+        "its peak memory",
+        *(f"{peaks[subject]:.0f} MiB" for subject in subjects),
+        f"{peaks[ours] / peaks[subjects[0]]:.2f}×",
+    )
 
 
 def received(home: Path) -> list[str]:

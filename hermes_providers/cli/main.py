@@ -1,5 +1,6 @@
 """The top of the command line."""
 
+import gc
 import io
 import logging
 import sys
@@ -77,4 +78,9 @@ def main(prog_name: str) -> None:
     # A console that cannot show a character must not turn a finished write into a crash.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
-    cli(prog_name=prog_name)
+    # A command's time is mostly imports, which make next to no garbage for the collector to find.
+    gc.set_threshold(50_000)
+    try:
+        cli(prog_name=prog_name)
+    finally:
+        gc.freeze()

@@ -39,7 +39,7 @@ def _enabled() -> tuple[str, ...]:
 
 
 @contextlib.contextmanager
-def _progress() -> Iterator[Callable[[str], None]]:
+def install_progress() -> Iterator[Callable[[str], None]]:
     """A bar over the four steps of an install, on a terminal only, and only once there is work to do."""
     with contextlib.ExitStack() as stack:
         bars: list[Any] = []
@@ -82,7 +82,7 @@ def install(source: str) -> None:
     """
     from hermes_providers.host.install import operations
 
-    with _progress() as progress:
+    with install_progress() as progress:
         outcome = operations.install(source, progress)
     _report(outcome)
     enabled = _enabled()
@@ -144,7 +144,7 @@ def update(name: str | None) -> None:
     failed = False
     for package in chosen:
         try:
-            with _progress() as progress:
+            with install_progress() as progress:
                 outcome = operations.update(package, progress)
         except PluginError as error:
             note(f"{package.name} stays at {package.version}. {error}", "red")

@@ -4,7 +4,7 @@ import click
 
 from hermes_providers.cli import output
 from hermes_providers.cli.app import App, complete_profiles, pass_app
-from hermes_providers.config import profiles
+from hermes_providers.config import keys, profiles
 from hermes_providers.config.command import command
 
 
@@ -33,6 +33,9 @@ def list_profiles(app: App, as_json: bool) -> None:
 def create(app: App, name: str, clone: bool) -> None:
     """Make a profile."""
     home = profiles.create(name, app.home if clone else None)
+    if clone:
+        # With the same id, the two profiles would read and write each other's records in a backend.
+        keys.unset(home, "memory.profile_id")
     output.say(f"Created {name} in {home}. Use it with `{command()} -p {name} …` or `{command()} profile use {name}`.")
 
 

@@ -7,6 +7,7 @@ import click
 from hermes_providers.cli import output
 from hermes_providers.cli.app import App, complete_providers, pass_app
 from hermes_providers.cli.delivery import deliver
+from hermes_providers.cli.plugins import install_progress
 from hermes_providers.cli.status import print_provider
 from hermes_providers.config.command import command
 from hermes_providers.config.options import Options
@@ -83,7 +84,7 @@ def _pick(options: Options, yes: bool) -> str:
 
 def _installed(name: str, yes: bool) -> str:
     installed, catalogue = discovery.installed(), install.catalogue()
-    name = name if name in installed else name.lower()
+    name = name.lower()
     if name in installed:
         return name
     if name not in catalogue:
@@ -93,7 +94,8 @@ def _installed(name: str, yes: bool) -> str:
         )
     output.confirm(f"{name} is not installed. Install it now?", yes, default=True)
     output.note(f"Installing {name}…", None)
-    install.install(name)
+    with install_progress() as progress:
+        install.install(name, progress)
     return name
 
 

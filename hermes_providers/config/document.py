@@ -94,7 +94,11 @@ def _complaint(error: Exception, text: str, path: Path) -> str:
         return f"{path} is not valid YAML: {str(error).splitlines()[0]}. Correct it and try again."
     number = error.problem_mark.line
     line = [*text.split("\n"), ""][number]
-    problem = "it is indented with a tab, and YAML needs spaces" if re.match(r" *\t", line) else error.problem
+    problem = error.problem
+    if re.match(r" *\t", line):
+        problem = "it is indented with a tab, and YAML needs spaces"
+    elif line.startswith("```"):
+        problem = "it is a Markdown fence, copied along with the settings"
     return f"{path}, line {number + 1}, is not valid YAML: {problem}. Correct it and try again."
 
 

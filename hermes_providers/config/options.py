@@ -66,7 +66,7 @@ def _texts(value: Any) -> tuple[str, ...]:
 
 def _provider_names(value: Any) -> tuple[str, ...]:
     listed = value if isinstance(value, list | tuple) else str(value or "").split(",")
-    names = [name for name in (str(item).strip() for item in listed) if name.lower() not in _NOT_PROVIDERS]
+    names = [name for name in (str(item).strip().lower() for item in listed) if name not in _NOT_PROVIDERS]
     if not all(map(is_provider_name, names)):
         raise ValueError("a list of provider names, such as [holographic]")
     return tuple(dict.fromkeys(names))

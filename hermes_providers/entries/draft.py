@@ -14,13 +14,16 @@ class Draft:
     """`live` is what the file will hold, in order; `changes` is how it got there."""
 
     def __init__(
-        self, shelf: Shelf, live: list[Entry], ledger: Ledger, actor: Actor, undoes: str | None = None
+        self, shelf: Shelf, live: list[Entry], limit: int, ledger: Ledger, actor: Actor, undoes: str | None = None
     ) -> None:
         self.shelf = shelf
         self.live = list(live)
         self.changes: list[Change] = []
         self.warnings: list[str] = []
+        self.limit = limit
         self.size_before = self.size
+        # A file that is already over its limit may stay as large, so that it can be shrunk step by step.
+        self.room = max(limit, self.size_before)
         self._ledger = ledger
         self._actor = actor
         self._undoes = undoes

@@ -45,7 +45,7 @@ def apply(draft: Draft, operation: Operation) -> Outcome:
     if action in ("add", "patch", "replace") and not format.trim(content):
         raise Refused("The new text is empty. Give some text, or remove the entry instead.")
     if action == "add":
-        return _add(draft, _checked(content))
+        return _add(draft, _checked(draft, content))
     if not old_text.strip():
         raise Refused("Nothing selects an entry. Give a piece of its text that no other entry has.")
     if action == "restore":
@@ -81,19 +81,27 @@ def undo(draft: Draft, changes: Sequence[Change]) -> None:
         draft.move(entry, state, content, change.position)
 
 
-def check_budget(draft: Draft, limit: int) -> None:
-    """A file may fill up to its limit exactly. One that is already over it may only shrink."""
-    size, name = draft.size, draft.shelf.filename
-    if size > max(limit, draft.size_before):
+def check_budget(draft: Draft) -> None:
+    """A file may fill up to its limit exactly."""
+    size, limit, name = draft.size, draft.limit, draft.shelf.filename
+    if size > draft.room:
         raise Refused(
             f"Not saved: {name} holds {draft.size_before:,}/{limit:,} characters, and this needs "
-            f"{size - draft.size_before:,} more, separators included. That is {size - limit:,} over the limit.",
+            f"{size - draft.size_before:,} more ({_characters_added(draft):,} of new text). "
+            f"That is {size - limit:,} over the limit.",
             "overflow",
             overrun=size - limit,
         )
-    for change in draft.changes:
-        if change.state != "live" and len(change.content) > max(limit, len(change.previous or change.content)):
-            raise Refused(f"Not saved: an entry of {name} cannot be longer than {limit:,} characters.")
+    if any(len(change.content) > draft.room and change.content != change.previous for change in draft.changes):
+        raise Refused(f"Not saved: an entry of {name} cannot be longer than {limit:,} characters.")
+
+
+def _characters_added(draft: Draft) -> int:
+    """Without separators, so that the caller can recognise the size of what it sent."""
+    entering = [change for change in draft.changes if change.state == "live"]
+    return sum(
+        len(change.content) - (len(change.previous or "") if change.action == "replace" else 0) for change in entering
+    )
 
 
 def _plain(text: str) -> str:
@@ -104,14 +112,15 @@ def _plain(text: str) -> str:
     return unix_newlines(text)
 
 
-def _checked(content: str) -> str:
+def _checked(draft: Draft, content: str) -> str:
     content = format.trim(content)
     if format.has_separator(content):
         raise Refused(
             "The text has a line that is only '§', which separates entries in the file. "
             "Add the parts as entries of their own, or reword that line."
         )
-    if threat := scan(content):
+    # The budget check refuses a text this long, so no time is spent on scanning it.
+    if len(content) <= draft.room and (threat := scan(content)):
         raise Refused(
             f"Not saved: {threat.reason}, and memory goes into every prompt. "
             "If it is a harmless fact, state it plainly as one.",
@@ -134,7 +143,7 @@ def _restore(draft: Draft, old_text: str) -> Outcome:
 
 def _rewrite(draft: Draft, entry: Entry, content: str) -> Entry:
     """Give the entry new text. If another entry says that already, the two become one."""
-    if (content := _checked(content)) == entry.content:
+    if (content := _checked(draft, content)) == entry.content:
         return entry
     twin = draft.saying(content, but=entry)
     if twin is None:

@@ -118,7 +118,7 @@ class Notebook:
             before = list(draft.live)
             try:
                 outcomes = _apply_all(draft, operations)
-                edits.check_budget(draft, self._options.limit(target))
+                edits.check_budget(draft)
             except Refused as refusal:
                 raise self._with_entries(refusal, draft, before) from None
             return outcomes
@@ -141,7 +141,7 @@ class Notebook:
 
         def edit(draft: Draft) -> None:
             edits.undo(draft, changes)
-            edits.check_budget(draft, self._options.limit(shelf.target))
+            edits.check_budget(draft)
 
         self._store.change(shelf, self._actor._replace(origin="undo"), edit, undoes=batch)
         return changes
@@ -200,7 +200,7 @@ class Notebook:
             for change in draft.changes:
                 if change.state == "live":
                     self._store.ledger.note_unsaved(draft.shelf, change.content)
-        usage = f"{draft.size_before:,}/{self._options.limit(draft.shelf.target):,}"
+        usage = f"{draft.size_before:,}/{draft.limit:,}"
         entries = [edits.shown(entry) for entry in live]
         return Refused(str(refusal), refusal.reason, **refusal.details, usage=usage, current_entries=entries)
 

@@ -2,8 +2,7 @@
 
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from hermes_providers.entries import format
 from hermes_providers.entries.draft import Draft
@@ -13,6 +12,7 @@ from hermes_providers.storage.files import Stamp
 from hermes_providers.storage.local import Storage
 from hermes_providers.storage.records import Actor, Entry, Shelf
 from hermes_providers.text import decode
+from hermes_providers.values import Target
 
 T = TypeVar("T")
 
@@ -23,8 +23,7 @@ READ_PATIENCE = 1.5
 _WRITE_ATTEMPTS = 5
 
 
-@dataclass(frozen=True, slots=True)
-class Reading:
+class Reading(NamedTuple):
     """A file as it was at one moment. `problem` says why its entries, or some of its bytes, are not known."""
 
     stamp: Stamp | None
@@ -35,8 +34,7 @@ class Reading:
     problem: str | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class View:
+class View(NamedTuple):
     """A file's entries in order, and those that vanished from it and wait for a person."""
 
     live: list[Entry]
@@ -45,10 +43,11 @@ class View:
 
 
 class Store:
-    def __init__(self, storage: Storage, on_events: Callable[[str], None]) -> None:
+    def __init__(self, storage: Storage, limit: Callable[[Target], int], on_events: Callable[[str], None]) -> None:
         """`on_events` is told the space whenever the journal may have grown."""
         self.ledger = storage.ledger
         self.files = storage.files
+        self._limit = limit
         self._on_events = on_events
         self._seen: dict[Shelf, Stamp | None] = {}
         self._swept: set[Shelf] = set()
@@ -93,7 +92,7 @@ class Store:
                 reading = view.reading
                 if not reading.readable and not (repair and reading.data is not None):
                     raise StorageError(f"Nothing was changed. {reading.problem}")
-                draft = Draft(shelf, view.live, self.ledger, actor, undoes)
+                draft = Draft(shelf, view.live, self._limit(shelf.target), self.ledger, actor, undoes)
                 result = edit(draft)
                 if self._commit(draft, reading):
                     return result, draft
@@ -118,7 +117,7 @@ class Store:
             self._recover(shelf)
             return False
         self.files.publish(shelf, staged)
-        # No sync is needed: if a power cut takes this commit, the intent and the file repeat it.
+        # No sync is needed: if a power cut takes this commit, the file and the intent repeat it.
         self._record(draft, durable=False)
         return True
 
@@ -169,7 +168,8 @@ class Store:
     def _follow(self, shelf: Shelf, reading: Reading, known: list[Entry]) -> tuple[View, Draft]:
         """The changes that explain the file. Likeness cannot tell an edit from another fact, so none is guessed."""
         live = [entry for entry in known if entry.state == "live"]
-        draft = Draft(shelf, live, self.ledger, Actor("import" if self.ledger.is_new(shelf) else "file"))
+        actor = Actor("import" if self.ledger.is_new(shelf) else "file")
+        draft = Draft(shelf, live, self._limit(shelf.target), self.ledger, actor)
         present = set(reading.texts)
         lost = [entry for entry in live if entry.content not in present]
         suspicious = not present or (len(lost) > 1 and len(lost) * 2 > len(live))
@@ -190,12 +190,12 @@ class Store:
         try:
             data = self.files.read(shelf)
         except StorageError as error:
-            return replace(reading, readable=False, problem=str(error))
+            return reading._replace(readable=False, problem=str(error))
         try:
             decoded = decode(data or b"")
         except ValueError as error:
-            return replace(
-                reading, data=data, readable=False, problem=f"Cannot read {path}: {error}. Save it as UTF-8."
+            return reading._replace(
+                data=data, readable=False, problem=f"Cannot read {path}: {error}. Save it as UTF-8."
             )
         problem = None
         if decoded.guessed:

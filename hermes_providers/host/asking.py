@@ -5,8 +5,7 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
-from dataclasses import dataclass, field
-from typing import Any, Generic, Literal, TypeVar
+from typing import Any, Generic, Literal, NamedTuple, TypeVar
 
 from hermes_providers.host.provider import Failed, Provider
 from hermes_providers.host.threads import Pool
@@ -67,16 +66,14 @@ class Gate:
             self._overdue -= 1
 
 
-@dataclass(slots=True)
-class Answers(Generic[T]):
+class Answers(NamedTuple, Generic[T]):
     """Replies and failures by provider name, in configured order."""
 
-    replies: dict[str, T] = field(default_factory=dict)
-    failures: dict[str, str] = field(default_factory=dict)
+    replies: dict[str, T]
+    failures: dict[str, str]
 
 
-@dataclass(slots=True)
-class _Call(Generic[T]):
+class _Call(NamedTuple, Generic[T]):
     future: Future[T]
     gate: Gate
     timeout: float
@@ -110,7 +107,7 @@ class Question(Generic[T]):
         self._providers = {provider.name: provider for provider in providers}
 
     def answers(self) -> Answers[T]:
-        answers: Answers[T] = Answers()
+        answers: Answers[T] = Answers({}, {})
         for name, call in self._calls.items():
             if isinstance(call, str):
                 answers.failures[name] = call

@@ -21,6 +21,8 @@ log = logging.getLogger("hermes_providers")
 POLL = 1.0
 # A worker gives its lane up after this many events, so that one space cannot keep it.
 BATCH = 50
+# Delivery starts when writes have paused for this long, or have gone on for the maximum.
+LINGER, MAX_LINGER = 0.005, 0.1
 
 
 class Courier:
@@ -38,6 +40,7 @@ class Courier:
         self._changed = threading.Condition()
         self._wake = threading.Event()
         self._inbox: set[Lane] = set()
+        self._notified = 0.0
         self._calls: dict[Lane, tuple[Claim, float]] = {}
         self._starting_since: float | None = time.monotonic()
         self._closed = False
@@ -46,8 +49,10 @@ class Courier:
     def notify(self, lane: Lane) -> None:
         """Say that a lane may have a new event. It takes no lock that delivery holds for long."""
         if self.reader.attached_at and self.reader.delivers:
+            self._notified = time.monotonic()
             self._inbox.add(lane)
-            self._wake.set()
+            if not self._wake.is_set():
+                self._wake.set()
 
     def hurry(self) -> None:
         """Retry everything at once, and keep backoffs short until `relax`."""
@@ -102,6 +107,7 @@ class Courier:
         self._schedule.workers = 1 if self.provider.traits.serial else schedule.WORKERS
         next_poll = 0.0
         while not self._closed:
+            self._let_writers_finish()
             self._wake.clear()
             if time.monotonic() >= next_poll:
                 self._poll()
@@ -114,6 +120,13 @@ class Courier:
                     self._leases.retain()
                     self._pool.submit(partial(self._work, lane))
             self._wake.wait(max(0.0, min(again, next_poll) - time.monotonic()))
+
+    def _let_writers_finish(self) -> None:
+        """Delivery competes with the caller for the interpreter and the database, so it yields to a burst."""
+        for _ in range(round(MAX_LINGER / LINGER)):
+            if self._schedule.hurried or time.monotonic() - self._notified > LINGER:
+                return
+            time.sleep(LINGER)
 
     def _start(self) -> bool:
         failures = 0

@@ -86,7 +86,8 @@ _PLEASANTRIES = frozenset(
     bye goodbye see later please how are doing today is it s going what whats up sup got
     hola buenos buenas días tardes noches gracias adiós bonjour bonsoir salut merci beaucoup hallo guten morgen tag
     abend danke tschüss ciao buongiorno grazie olá oi bom dia obrigado obrigada hej hei takk merhaba привет
-    здравствуйте спасибо пока добрый день 你好 您好 早上好 谢谢 再见 好的 こんにちは こんばんは おはよう おはようございます
+    здравствуйте спасибо пока добрый день
+    你好 您好 早上好 谢谢 再见 好的 こんにちは こんばんは おはよう おはようございます
     ありがとう ありがとうございます
     안녕 안녕하세요 감사합니다 مرحبا سلام شكرا""".split()  # noqa: SIM905
 )

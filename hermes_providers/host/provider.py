@@ -4,14 +4,14 @@ import hashlib
 import inspect
 import json
 import logging
+import pkgutil
 import threading
 import time
 import traceback
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import pluggy
 
@@ -40,8 +40,7 @@ class Failed(PluginError):
         self.error = error
 
 
-@dataclass(frozen=True, slots=True)
-class Traits:
+class Traits(NamedTuple):
     """What a provider says about itself."""
 
     hooks: frozenset[str] = frozenset()
@@ -162,12 +161,12 @@ class Provider:
         return preview(mask(storable(text[:20_000]), self._secrets.copy()), 600)
 
     def _import(self) -> object:
-        if (point := discovery.installed().get(self.name)) is None:
+        if (target := discovery.target(self.name)) is None:
             raise Failed(
                 f"is not installed. Run `{command()} plugins list` to see what can be, "
                 f"or `{command()} memory off {self.name}`."
             )
-        return point.load()
+        return pkgutil.resolve_name(target)
 
     @contextmanager
     def _contained(self, prefix: str = "", fix: str = "") -> Iterator[None]:

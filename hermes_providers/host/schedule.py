@@ -25,7 +25,7 @@ def backoff(failures: int) -> float:
     return tenacity.wait_random_exponential(multiplier=0.05, min=0.01, max=MAX_BACKOFF)(attempt)
 
 
-@dataclass(slots=True)
+@dataclass(eq=False, repr=False)
 class _LaneState:
     offered: bool = True
     running: bool = False
@@ -36,7 +36,7 @@ class _LaneState:
     leased_since: float | None = None
 
 
-@dataclass(slots=True)
+@dataclass(eq=False, repr=False)
 class _Breaker:
     """The failures of one kind of lane since its last success. Turns have their own, so they never stop entries."""
 

@@ -24,6 +24,7 @@ class Database:
         self.path = path
         self._idle: list[sqlite3.Connection] = []
         self._writer: sqlite3.Connection | None = None
+        self._durable: bool | None = None
         # SQLite would make our own threads poll for the write lock; this lets them queue.
         self._writing = threading.Lock()
         self._closed = False
@@ -51,11 +52,13 @@ class Database:
 
     @contextmanager
     def write(self, *, durable: bool = False) -> Iterator[Transaction]:
-        """A transaction. Any commit survives `kill -9`; a `durable` one survives a power cut too."""
+        """A transaction. Any commit survives `kill -9`; a `durable` one, and all before it, a power cut too."""
         with self._writing:
             try:
                 writer = self._writer = self._writer or self._connect()
-                writer.execute("PRAGMA synchronous = FULL" if durable else "PRAGMA synchronous = NORMAL")
+                if durable is not self._durable:
+                    writer.execute("PRAGMA synchronous = FULL" if durable else "PRAGMA synchronous = NORMAL")
+                    self._durable = durable
                 writer.execute("BEGIN IMMEDIATE")
                 with writer:
                     yield writer
@@ -77,7 +80,7 @@ class Database:
     def _close_writer(self) -> None:
         if self._writer is not None:
             self._writer.close()
-            self._writer = None
+            self._writer = self._durable = None
 
     def _connect(self) -> sqlite3.Connection:
         connection = sqlite3.connect(

@@ -115,7 +115,8 @@ class Journal:
         if not self._db.read(head, (reader, *lane, destination)):
             return None
         token = self._leases.token()
-        with self._db.write() as tx:
+        # Synced, so that no power cut can make the ledger forget an entry, or an attempt, that a backend saw.
+        with self._db.write(durable=lane.kind == "entries") as tx:
             held = f"SELECT holder, seq FROM deliveries INDEXED BY deliveries_held WHERE {where} AND holder NOTNULL"
             for holder, seq in tx.execute(held, (reader, *lane)).fetchall():
                 if holder != token and self._leases.is_alive(holder):

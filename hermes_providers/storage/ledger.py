@@ -4,6 +4,7 @@ import json
 import time
 from collections.abc import Sequence
 from dataclasses import fields
+from functools import lru_cache
 from typing import Any
 
 from hermes_providers.storage import journal
@@ -17,6 +18,12 @@ _UNSAVED_SECONDS = 7 * 86400
 
 
 def entry_from(row: Row) -> Entry:
+    return _entry(tuple(row))
+
+
+# Every write reads its file's entries again, and nearly all are as they were.
+@lru_cache(maxsize=1024)
+def _entry(row: tuple[Any, ...]) -> Entry:
     id, _, target, project, content, _, state, version, created, updated, *provenance, unsplit = row
     origin, source, session, author = provenance
     return Entry(
@@ -103,12 +110,17 @@ class Ledger:
         return rows[0][0] if rows else None
 
     def intend(self, shelf: Shelf, staged: str, changes: Sequence[Change]) -> None:
-        """Note, past a power cut, what the staged file is about to mean."""
+        """Note what the staged file is about to mean.
+
+        After a power cut the file itself tells of adds, edits and removals, and none of them was delivered
+        before it was synced. Only what the file cannot tell, an archive or a decision, needs a sync now.
+        """
+        durable = any({change.state, change.previous_state} & {"archived", "held"} for change in changes)
         plain = [
             {name: getattr(change, name) for name in _CHANGE_FIELDS} | {"when": change.when.timestamp()}
             for change in changes
         ]
-        with self._db.write(durable=True) as tx:
+        with self._db.write(durable=durable) as tx:
             tx.execute("INSERT INTO intents VALUES (?, ?, ?, ?, ?)", (*shelf, staged, json.dumps(plain)))
 
     def intent(self, shelf: Shelf) -> tuple[str, list[Change]] | None:

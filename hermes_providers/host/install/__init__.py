@@ -4,6 +4,8 @@ A plugin and its missing dependencies are built, resolved and tried in a scratch
 files moved into place, all or none. Importing this package is cheap: the work is imported on first use.
 """
 
+from collections.abc import Callable
+
 __all__ = ["catalogue", "install"]
 
 
@@ -14,11 +16,11 @@ def catalogue() -> dict[str, str]:
     return {name: plugin.description for name, plugin in bundled.plugins().items()}
 
 
-def install(source: str) -> list[str]:
+def install(source: str, progress: Callable[[str], None] = lambda step: None) -> list[str]:
     """Install a first-party name, a path, a git URL or a requirement, and return its providers' names.
 
     They can be imported in this process afterwards. On `PluginError` the environment is as it was.
     """
     from hermes_providers.host.install import operations
 
-    return list(operations.install(source).plugin.providers)
+    return list(operations.install(source, progress).plugin.providers)
