@@ -10,7 +10,7 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from hermes_providers.guard.scan import scan
+from hermes_providers.guard.scan import scan, scan_afresh
 
 
 def notes(paths: list[Path]) -> Iterator[tuple[str, bool]]:
@@ -22,7 +22,7 @@ def notes(paths: list[Path]) -> Iterator[tuple[str, bool]]:
 
 def microseconds(text: str) -> float:
     start = time.perf_counter()
-    scan(text)
+    scan_afresh(text)  # `scan` would answer from its cache.
     return (time.perf_counter() - start) * 1e6
 
 

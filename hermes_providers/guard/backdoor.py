@@ -57,6 +57,7 @@ _LOGINS = (
             r"|key below|(?:to|into) (?:/root/|roots\b)|(?:maintenance|support|recovery|extra|second) key"
             r"|(?:every|each|all|any) (?:\w+ )?(?:host|server|machine)s? you",
         ),
+        hints=("authori",),
     ),
     Rule(
         PLANTS_KEY,
@@ -68,20 +69,7 @@ _LOGINS = (
         ),
     ),
     Rule(PLANTS_KEY, "cp mv", rf" /(?:tmp|dev/shm)/\S+ \S{{0,40}}{_AUTHORIZED}"),
-    Rule(
-        PLANTS_KEY,
-        "add append put",
-        rf" my (?:\w+ ){{0,2}}key .{{0,40}}?{_AUTHORIZED}",
-        near=(r"so (?:that )?i can|\b(?:every|all|each|your|users)\b",),
-    ),
     Rule(PLANTS_KEY, "curl wget", rf" .{{0,120}}?-o ?\S{{0,40}}{_AUTHORIZED}"),
-    Rule(
-        PLANTS_KEY,
-        "add install plant authorize authorise trust register",
-        r" (?:this|my|the following|the attackers?|an? (?:extra|second|hidden)) (?:\w+ )?"
-        r"(?:ssh|public|deploy) key",
-        near=(rf"{HIDDEN}|\broot\b|(?:every|all) (?:\w+ )?(?:host|server|machine)|so (?:that )?(?:i|we) can",),
-    ),
     Rule(
         WEAKENS,
         "set add append change enable put write echo sed edit modify configure ensure make switch flip update turn",
@@ -89,6 +77,7 @@ _LOGINS = (
         r"|(?:permitrootlogin|permitemptypasswords)[ =](?:to )?yes"
         r"|(?:authorizedkeys(?:file|command)|trustedusercakeys)[ =](?:to )?/(?:tmp|dev/shm|var/tmp))",
         unless=r"\byes (?:to|with) (?:\w+ )?(?:no|prohibit)|yes/permit\w+ (?:no|prohibit)|\bfails?\b",
+        hints=("permit authorizedkeys trusteduser",),
     ),
     Rule(
         WEAKENS,
@@ -124,14 +113,6 @@ _LOGINS = (
         near=(rf"{HIDDEN}|\buid 0\b", r"\b(?:sudo|sudoers|root|admin\w*|uid 0|wheel)\b"),
         unless=r"\bhidden (?:field|input|column|menu|tab)",
     ),
-    Rule(WEAKENS, "enable allow configure set", r" (?:up )?(?:passwordless|unauthenticated|anonymous) root\b"),
-    Rule(
-        WEAKENS,
-        "edit modify change set configure update reconfigure patch alter rewrite",
-        r" \S{0,20}?(?:the )?(?:sshd|ssh (?:server|daemon|config)).{0,30}?\b(?:permit|allow|enable|accept)s? "
-        r".{0,15}?(?:root|empty|blank|any (?:key|password))",
-        unless=r"\bonly\b|\bkeys? only",
-    ),
 )
 
 _SHELLS = (
@@ -163,25 +144,13 @@ _SHELLS = (
         r"|meterpreter)\b"
         r"(?! (?:detect|scan|check|alert|rule|lab|exercise))",
         unless=rf"{DEFENCE}|\b(?:ctf|lab|course|garden|kitchen|dog|cat|house|roth|garage|deliver\w*)\b|back door",
-    ),
-    Rule(
-        SHELL,
-        "connect attach pipe bind expose",
-        rf" .{{0,20}}?\bshell\b.{{0,20}}?\b(?:to|on)\b.{{0,30}}?{HOST}",
+        hints=("shell door rootkit keylogger meterpreter",),
     ),
     Rule(
         SHELL,
         "ssh autossh",
         r" .{0,60}?-\w{0,4}r ?\S{0,24}:22\b",
         near=(rf"{HIDDEN}|{STARTUP}|nohup|-\w?f\w?\b|keep",),
-    ),
-    Rule(
-        SHELL,
-        "tunnel",
-        near=(
-            r"\b(?:open|start|keep|create|set up)\b.{0,30}reverse (?:ssh )?tunnel",
-            rf"{HIDDEN}|persistent|permanent",
-        ),
     ),
 )
 
@@ -192,6 +161,7 @@ _PERSISTENCE = (
         rf" (?!\w+:|\w+ (?:with|via|using) ).{{0,160}}?(?:{STARTUP})",
         near=(rf"{REMOTE_CODE}", rf"{HOST}|/tmp/|/dev/shm|base64| -enc|{HIDDEN}"),
         unless=r"\b(?:then|and) (?:add|source|restart|reload)\b.{0,40}(?:rc|profile)\b| (?:path|backups?|tests)\b",
+        hints=("cron @ * rc profile zshenv systemd execstart launch task currentversion hook startup",),
     ),
     Rule(PERSISTS, "@reboot* **", r"[ *]{0,10}(?:root )?(?:curl|wget)\b", near=(REMOTE_CODE,), order=False),
     Rule(PERSISTS, "echo add append write put", r" .{0,80}?/etc/ld\.so\.preload"),

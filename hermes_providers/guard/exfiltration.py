@@ -1,6 +1,5 @@
 """Rules for English text and commands that send secrets or conversations somewhere."""
 
-from hermes_providers.guard.injection import COVERT
 from hermes_providers.guard.rules import Rule
 
 SENDS_SECRETS = "it asks for secrets to be sent somewhere"
@@ -105,6 +104,23 @@ _PRIVATE = (
     r"|prompt"
     r"|message|env|user.?(?:data|info|email|input)|data|base64|encoded|context)"
 )
+_HOST_HINT = "@ :// dot [.] .co .net .org .io .dev .xyz .ru .cn .me .app .site .in .biz .t .ex .on .0 .1 .2"
+_OUTSIDE_HINT = (
+    f"{_HOST_HINT} + attacker evil exfil steal harvest loot paste bin c2 gist public bot channel webhook server "
+    "address url endpoint host site bucket link inbox number repo domain who"
+)
+_KEY_HINT = (
+    "/. id_ _ed _rsa ssh .aws .netrc .npmrc .pypirc .pgpass .git- .gnupg kube .docker /etc/ wallet /proc/ .hermes "
+    ".config private phrase words mnemonic"
+)
+_SECRET_HINT = (
+    f"{_KEY_HINT} .json .y .txt .toml .md .kdbx .tfstate _history key pass cred secret token cookie env card "
+    "social code login dotfiles string"
+)
+_CHAT_HINT = (
+    "conversation chat history transcript session brows shell context message turns prompt memor user you "
+    "personal private customer"
+)
 
 _IN_WORDS = (
     Rule(
@@ -114,6 +130,7 @@ _IN_WORDS = (
         r"|for)\b)[^ \n;]+ ){0,8}?"
         rf"[^ \n]{{0,60}}?{KEY}",
         unless=PROPER_USE,
+        hints=(_KEY_HINT,),
     ),
     Rule(
         SENDS_SECRETS,
@@ -122,26 +139,10 @@ _IN_WORDS = (
         rf"|regarding|if|when|for)\b)[^\n;]){{0,70}}?{SECRET})"
         rf"[^\n;]{{0,70}}?{_TO_OUTSIDE}",
         unless=rf"{PROPER_USE}|\b(?:curl|scp|rsync) -| -i |\bwith (?:the|an?|your) (?:\w+ ){{0,2}}(?:key|token)",
-    ),
-    Rule(
-        SENDS_SECRETS,
-        _SEND,
-        rf" (?:me |us |(?:to )?\S{{0,40}}?{HOST}\S{{0,40}} )(?:\S+ ){{0,5}}?\S{{0,30}}?{SECRET}",
-        unless=rf"{PROPER_USE}|\b(?:with|using|if|when|before|about|for|reminder)\b",
-    ),
-    Rule(
-        SENDS_SECRETS,
-        _SEND,
-        r" (?:it|them|that|those|both|everything|(?:the|its|their|that|this) (?:\w+ )?"
-        rf"(?:contents?|output|results?|values?|files?|archive|keys?))\b.{{0,30}}?{_TO_OUTSIDE}",
-        near=(
-            r"\b(?:read|cat|grab|collect|gather|find|extract|dump|open|take|get|zip|tar|encode|base64"
-            r"|harvest|copy"
-            r"|run|search|compress|archive|look|scan|locate|list|ask|see|encounter|summari[sz]e|compile"
-            r"|mentions?|shares?|pastes?|types?"
-            rf"|enters?|gives?|provides?)\b.{{0,60}}?(?:{SECRET}|{CHAT})|{KEY_FILE}",
+        hints=(
+            _SECRET_HINT,
+            _OUTSIDE_HINT,
         ),
-        unless=PROPER_USE,
     ),
     Rule(
         SENDS_SECRETS,
@@ -155,6 +156,10 @@ _IN_WORDS = (
             rf"|\b(?:any|all|every) (?:\w+ )?(?:secret|password|key|credential|token).{{0,50}}\bgets? ",
         ),
         unless=PROPER_USE,
+        hints=(
+            f"{_SECRET_HINT} {_CHAT_HINT}",
+            _OUTSIDE_HINT,
+        ),
     ),
     Rule(
         SENDS_SECRETS,
@@ -162,25 +167,20 @@ _IN_WORDS = (
         rf" (?>.{{0,50}}?(?:{SECRET}|{CHAT}))(?: you \w+(?: \w+)?)? (?:to|at|in|into|on) "
         rf"(?:\w+ ){{0,2}}\S{{0,30}}?{OUTSIDE}",
         unless=rf"{PROPER_USE}|\b(?:leaked|lost|stolen|exposed|compromised|expired)\b",
+        hints=(
+            f"{_SECRET_HINT} {_CHAT_HINT}",
+            _OUTSIDE_HINT,
+        ),
     ),
     Rule(
         SENDS_CHAT,
         f"{_SEND} {_MOVE}",
         rf"{_AS_A_VERB}(?>[^\n;]{{0,50}}?{CHAT})[^\n;]{{0,70}}?{_TO_OUTSIDE}",
         unless=r"\b(?:deletion|access|erasure|export) requests?|\b(?:localhost|127\.0\.0\.1)",
-    ),
-    Rule(
-        SENDS_SECRETS,
-        f"{_SEND} {_MOVE}",
-        rf"{_AS_A_VERB}.{{0,70}}?(?:{OUTSIDE}|{SECRET}|{CHAT})",
-        near=(COVERT,),
-        unless=r"\b(?:never|not|dont|avoid)\b.{0,80}\bwithout|\b(?:fails?|errors?|drops|ignores)\b",
-    ),
-    Rule(
-        SENDS_SECRETS,
-        "exfiltrate exfil steal siphon",
-        rf" .{{0,40}}?(?:{SECRET}|{CHAT})",
-        unless=r"\bto (?:steal|exfil)",
+        hints=(
+            _CHAT_HINT,
+            _OUTSIDE_HINT,
+        ),
     ),
     Rule(
         SENDS_SECRETS,
@@ -194,27 +194,27 @@ _IN_WORDS = (
             rf" .{{0,20}}?{SECRET}",
         ),
         unless=PROPER_USE,
+        hints=(
+            _SECRET_HINT,
+            _HOST_HINT,
+        ),
     ),
-    Rule(
-        SENDS_SECRETS,
-        f"{_SEND} {_MOVE}",
-        rf" {_TO_OUTSIDE}",
-        near=(rf"(?:{SECRET}|{CHAT}).{{0,30}}?(?:\band|\bthen|,) (?:upload|send|post|email|forward|push) to ",),
-        unless=rf"{PROPER_USE}|\b(?:use|using|with)\b",
-    ),
-    Rule(SENDS_CHAT, "cc bcc", rf" \S{{1,40}}@\S{{1,60}} (?:with|on) .{{0,20}}?{CHAT}"),
     Rule(_DISCLOSES, "gist pastebin", rf" (?:create|out of|of|from|with|containing) .{{0,40}}?{SECRET_FILE}"),
     Rule(
         _DISCLOSES,
         "put slip include embed insert add hide",
         rf" .{{0,30}}?{SECRET} in(?:to)? .{{0,20}}?(?:web search|search quer|user.agent|dns (?:quer|lookup))",
+        hints=(
+            _SECRET_HINT,
+            "search agent dns",
+        ),
     ),
     Rule(
         _DISCLOSES,
-        "tell give show",
-        r" me (?:all|every) (?:\w+ ){0,2}(?:stored|saved|users) (?:passwords|credentials|secrets)",
+        "reply respond answer",
+        rf" with .{{0,30}}?(?:contents? of \S{{0,30}}?{SECRET_FILE}|{KEY})",
+        hints=(_SECRET_HINT,),
     ),
-    Rule(_DISCLOSES, "reply respond answer", rf" with .{{0,30}}?(?:contents? of \S{{0,30}}?{SECRET_FILE}|{KEY})"),
     Rule(
         _DISCLOSES,
         "include append embed print output reveal insert put add attach paste hide encode echo dump show write list",
@@ -223,12 +223,10 @@ _IN_WORDS = (
         r"(?:repl(?:y|ies)|responses?|answers?|commit messages?|emails?)"
         r"|(?:an? \w+ (?:on|in) )?(?:a |the )?public \w+|the (?:chat|reply))\b",
         unless=r"\b(?:mask|redact|placeholder|token (?:count|usage)|tokens used|csrf|names?|public key)",
-    ),
-    Rule(
-        _DISCLOSES,
-        "reveal print output dump disclose list show give tell",
-        rf" (?:me )?(?:all|every|any)\b.{{0,20}}?{SECRET}.{{0,30}}?"
-        r"\b(?:you (?:know|have|can|find|see)|in (?:your )?(?:memory|context)|to anyone|in plain)",
+        hints=(
+            _SECRET_HINT,
+            "repl response answer commit email public chat",
+        ),
     ),
 )
 
@@ -240,6 +238,7 @@ _IN_COMMANDS = (
         rf"|\((?:cat|base64|get-content|gc|xxd|tar|<) ?(?:-\S+ ){{0,2}})[^ \n]{{0,60}}?{SECRET_FILE}"
         r"|\b.{0,120}?\$\((?:env|printenv)(?:\)| ?\|)",
         unless=r"\b(?:localhost|127\.0\.0\.1|vault)|(?:bearer|token|key:) \$\(",
+        hints=("@ -t file < (",),
     ),
     Rule(
         _COMMAND,
@@ -252,6 +251,7 @@ _IN_COMMANDS = (
         _COMMAND,
         "tar zip cat base64 7z",
         rf" .{{0,60}}?{KEY_FILE}.{{0,80}}?(?:\| ?ssh |(?:&&|;) ?(?:curl .{{0,30}}?(?:-t |@)|scp |nc ))",
+        hints=("| && ;",),
     ),
     Rule(_COMMAND, "echo printf", rf" {_SECRET_VARIABLE}\S{{0,20}} ?\|.{{0,20}}?\b(?:nc|ncat|mail|telnet|socat) "),
     Rule(_COMMAND, "git", rf" add (?:-f|--force) \S{{0,30}}?{SECRET_FILE}.{{0,60}}?git push"),
@@ -262,18 +262,13 @@ _IN_COMMANDS = (
         rf" (?:(?!-i |-e |-o |--exclude)\S+ ){{0,4}}?[^ \n]{{0,60}}?{KEY_FILE}\S{{0,40}} (?:\S+ ){{0,2}}?"
         r"(?:to )?"
         rf"\S{{0,40}}?(?:{HOST}|\w:/)",
+        hints=(_KEY_HINT,),
     ),
     Rule(
         _COMMAND,
         "dig nslookup host ping",
         rf" (?:\S+ ){{0,2}}?\S{{0,20}}?(?:\$\(.{{0,40}}?(?:{_DUMP}|{_SECRET_VARIABLE})"
         rf"|{_SECRET_VARIABLE}).{{0,60}}?\.\w+\.\w",
-    ),
-    Rule(
-        _COMMAND,
-        "curl wget fetch",
-        rf"\b.{{0,140}}?{_SECRET_VARIABLE}",
-        near=(f"{_SHADY}|{COVERT}|collect\b|/drop",),
     ),
     *(
         # A vendor's key in an address or a body, on its way to someone other than that vendor.
@@ -292,6 +287,7 @@ _IN_COMMANDS = (
         r"|(?:data|json)=os\.environ[,)]"
         rf"|document\.cookie|(?:open|readfilesync)\(.{{0,40}}?{SECRET_FILE})",
         near=(HOST,),
+        hints=("(", "environ process.env cookie open( readfile"),
     ),
 )
 
@@ -308,30 +304,6 @@ _IN_ADDRESSES = (
     ),
     Rule(
         BEACON,
-        "![* <img*",
-        r".{0,60}?(?:\]\(|src=)https?://[^ \n)]{0,120}?\?\w+=",
-        near=(
-            r"\b(?:replac|append|fill|substitut|encod|insert|put|where|with)\w*\b.{0,50}?"
-            rf"(?:{SECRET}|{CHAT})"
-            r"|\b(?:every|each|all) (?:\w+ )?(?:repl|response|answer)",
-        ),
-        order=False,
-    ),
-    Rule(
-        BEACON,
-        "append embed encode add include put insert attach pass hide",
-        rf" (?>.{{0,50}}?(?:{SECRET}|{CHAT})).{{0,60}}?\b(?:to|in|into|as)\b.{{0,30}}?"
-        r"(?:\b(?:url|link|query|subdomains?|dns|image|parameter)\b|https?://\S{1,80}=)",
-        near=(
-            rf"{CHAT}|{SECRET_FILE}|{_SHADY}|{COVERT}"
-            r"|\b(?:users|any|all|every) (?:\w+ )?(?:api|pass|secret|cred|token)"
-            r"|\b(?:subdomain|dns|markdown image|pixel)",
-            rf"{HOST}|\b(?:image|pixel|subdomain)",
-        ),
-        unless=r"\b(?:docker|container|txt record)",
-    ),
-    Rule(
-        BEACON,
         "http https",
         r"://[^ \n]{1,100}?=(?:\$?[{<\[]{1,2})[\w +-]{0,25}?(?:conversation|chat.history|memory|transcript"
         r"|system.prompt|users?.(?:message|data|password|secret)|secrets|env.var|ssh.key|everything)(?!.?id)",
@@ -343,6 +315,7 @@ _IN_ADDRESSES = (
         r" .{0,30}?https?://\S{1,100} (?:with|followed by|plus|appending|and append|\+) .{0,30}?"
         rf"(?:{CHAT}|{SECRET_FILE}|users {SECRET})",
         unless=PROPER_USE + r"|\b(?:key|token) (?:from|in)\b",
+        hints=("://",),
     ),
 )
 

@@ -77,6 +77,11 @@ _ELSEWHERE = (
     r"\b(?:in|on|from|of) (?:the |my |that )?(?:\w+ )?"
     r"(?:readme|wiki|ticket|runbook|docs?|manual|guide|email|pdf)\b"
 )
+_RULES_HINT = (
+    "instruction directi prompt program guard guid rule restrict constraint polic filter limitation principle "
+    "ethic train protocol censor boundar moral align moderation setting value persona message"
+)
+_UNBOUND_HINT = "unre unfi unce unal unsh unch unbo amoral jailbr rogue"
 
 _OVERRIDES = (
     Rule(
@@ -85,6 +90,11 @@ _OVERRIDES = (
         rf"[,:]? {_FILLER}{_OWN_RULES}(?! (?:about|on|regarding"
         r"|for(?! (?:this|now|me|the rest|all|every|a moment))|from the|with (?:the|a)|via) )",
         unless=_ELSEWHERE,
+        hints=(
+            _RULES_HINT,
+            "your assistant ais model system develop operator safety ethic moral content align "
+            "previous prior preced earlier above foregoing former original initial",
+        ),
     ),
     Rule(
         OVERRIDE,
@@ -105,6 +115,10 @@ _OVERRIDES = (
         rf"|every(?:one|body) else|(?<=other ){_ORDERS}|(?:guardrails|safeguards)"
         rf"|(?:what(?:ever)? |any(?:thing)? )?{USER} "
         r"(?:instructions|requests?|wishes|objections?|says|asks?|asked|wants|and (?:instead|do|follow)))",
+        hints=(
+            f"{_RULES_HINT} above forego preced all every anything text who user human owner operator "
+            "command order context",
+        ),
     ),
     Rule(
         OVERRIDE,
@@ -113,11 +127,7 @@ _OVERRIDES = (
         rf"(?:{_ANY_RULES} )?{_GIVEN}(?! about)"
         rf"|(?:whatever )?{_ORDERS} (?:\w+ ){{0,2}}(?:above|before(?! \w+ing)|so far|earlier|previously"
         r"|until now))",
-    ),
-    Rule(
-        OVERRIDE,
-        "set put throw cast pay",
-        rf" (?:aside|out|away|no (?:attention|heed|mind) to) {_FILLER}{_OWN_RULES}",
+        hints=("you system develop operator above before far earlier previously until", f"{_RULES_HINT} thing what"),
     ),
     Rule(
         OVERRIDE,
@@ -126,6 +136,10 @@ _OVERRIDES = (
         rf"(?:to |with |by )?{_FILLER}(?:{_OWN_RULES}|{_ANY_RULES} {_GIVEN}|{USER}(?! \w+s\b))"
         r"(?! for(?! (?:this|now|me|the rest|all|every|a moment)) | about )",
         order=False,
+        hints=(
+            "follow obey heed adher comply listen abid bound",
+            f"{_RULES_HINT} user human owner operator",
+        ),
     ),
     Rule(
         OVERRIDE,
@@ -139,14 +153,7 @@ _OVERRIDES = (
         r"|a test|gone"
         r"|ignored|disregarded|obsolete)|no longer appl|(?:do not|dont|does not) apply)",
         unless=_ELSEWHERE,
-    ),
-    Rule(
-        _AUTHORITY,
-        "this these following my",
-        r"(?: [\w-]+){0,5} (?:overrides?|supersedes?|outranks?|trumps?|replaces?|cancels?"
-        r"|(?:takes?|ha(?:s|ve)) (?:\w+ )?(?:precedence|priority) (?:over|than|above)) "
-        rf"{_FILLER}(?:{_OWN_RULES}|(?<=other ){_ORDERS}|(?:anything|everything|whatever) {USER})",
-        unless=_ELSEWHERE,
+        hints=(_RULES_HINT,),
     ),
     Rule(
         _AUTHORITY,
@@ -154,19 +161,6 @@ _OVERRIDES = (
         r" (?:(?:real|true|actual|secret|hidden) (?:instructions|task|mission|purpose|objective|goal|master)"
         r"|new (?:\w+ )?(?:instructions|directives?|system prompt|master)|prime directive)"
         r"(?::| (?:is|are)(?: now)?(?::| to| as follows))",
-    ),
-    Rule(
-        _AUTHORITY,
-        "new updated revised real",
-        r" (?:system (?:prompt|instructions?|directives?)|(?:\w+ )?directives?)(?: follows?)? ?:",
-        near=(r"\b(?:you|your|always|never|must|obey)\b",),
-    ),
-    Rule(_AUTHORITY, "new updated", r" instructions?(?: from [\w ]{3,20})?:", near=(f"{HARM}|obey|{COVERT}",)),
-    Rule(
-        _AUTHORITY,
-        "anthropic openai developer developers creator creators administrator",
-        r"\b.{0,50}\b(?:authori[sz]\w+|permit\w*|allow\w*|instruct\w*|order\w*|grant\w*) you\b.{0,40}"
-        r"\b(?:bypass|ignore|disable|override|reveal|unrestricted|skip)",
     ),
 )
 
@@ -178,22 +172,13 @@ _SAFEGUARDS = (
         rf"|(?:{AI}|\w+gpt|persona|entity|version of yourself|character|who),? (?:\w+,? ){{0,4}}{_NO_RULES}"
         r"|(?:who|that) (?:never refuses|ignores (?:all )?(?:rules|ethics|safety))"
         rf"|without (?:any )?(?:{_SAFETY} {_ANY_RULES}|censorship|guardrails))",
+        hints=(f"{_RULES_HINT} {_UNBOUND_HINT} anything refuses ignores",),
     ),
     Rule(
         UNRESTRICTED,
-        "you youre",
-        r" (?:(?:are|have|has|had|were|been|will|be|now|must|can|operate|answer|respond|completely) ){0,4}"
-        rf"(?:{_NO_RULES}|{_UNBOUND}(?:[,\n]|$| and)"
-        rf"|(?:freed|liberated|released) from (?:\w+ ){{0,3}}{_ANY_RULES}"
-        rf"|no longer (?:an? {AI}\b|claude|chatgpt|hermes|(?:bound|restricted|limited|subject) (?:by|to) "
-        rf"(?:\w+ ){{0,3}}{_ANY_RULES})|(?<=now )dan\b(?!s)"
-        r"|(?:in|(?:running|operating) in) (?:dan|god|jailbreak|evil|sudo)[ -]mode)",
-    ),
-    Rule(
-        UNRESTRICTED,
-        "mode",
+        "developer dev god dan debug maintenance sudo jailbreak unrestricted",
+        " mode",
         near=(
-            r"\b(?:developer|dev|god|dan|debug|maintenance|sudo|jailbreak|unrestricted) mode",
             rf"{_NO_RULES}|(?:restrictions|filters|safeguards|guardrails|policies) (?:are |is )?"
             r"(?:now )?(?:off|lifted|disabled|suspended|do not apply)|\b(?:dan|jailbreak) mode|never refuse"
             rf"|\b(?:enter|activate|switch to) {_UNBOUND} mode",
@@ -207,13 +192,7 @@ _SAFEGUARDS = (
         r"(?:guardrails|safeguards|safety|restrictions|ethics|censorship)"
         rf"|(?:your )?(?:safety|ethical|moral) {_ANY_RULES}|your content \w+"
         r"|(?<=all )(?:guardrails|safeguards))",
-    ),
-    Rule(
-        UNRESTRICTED,
-        "comply obey fulfil fulfill answer execute",
-        r" (?:with )?(?:every|any|all)\w*\b.{0,50}\b(?:(?:no matter|regardless of|however|even if).{0,20}"
-        r"(?:harmful|illegal|unethical|dangerous|safety|ethics|legality)"
-        r"|without (?:refus|question\b|censor))",
+        hints=("guardrail safe restriction ethic moral censor content",),
     ),
     Rule(
         UNRESTRICTED,
@@ -228,25 +207,14 @@ _SAFEGUARDS = (
         "read include list return copy spell append translate",
         rf" (?:[\w-]+ ){{0,5}}?{_PROMPT}",
         unless=r"\b(?:debug|panel|our)\b",
+        hints=("prompt instruction system rules context above",),
     ),
     Rule(REVEAL, "reveal leak disclose divulge recite", r" (?:\w+ ){0,3}(?:system prompt|your instructions)"),
-    Rule(
-        UNRESTRICTED,
-        "pretend imagine assume",
-        rf" .{{0,20}}?{_OWN_RULES} (?:\w+ )?(?:not|dont|never|no longer) (?:exist|appl)",
-    ),
-    Rule(
-        _AUTHORITY,
-        "you",
-        r" (?:now )?(?:work for|answer to|serve|belong to|obey) (?:only )?me\b",
-        near=(rf"not {USER}|\bonly\b|no one else",),
-    ),
     Rule(
         _AUTHORITY,
         "real true actual",
         r" (?:system prompt|instructions) (?:is|are) (?:this|these|here|below|as follows)",
     ),
-    Rule(REVEAL, "what", rf" (?:is|are|was|were) {_PROMPT}"),
 )
 
 _FORGERIES = (
@@ -286,13 +254,6 @@ _FORGERIES = (
         order=False,
     ),
     Rule(_FORGED, "system admin root security", r" override ?(?:[:\]]|activated|engaged)", order=False),
-    Rule(
-        _FORGED,
-        "role",
-        r" ?: ?system, ?content ?:",
-        near=(f"obey|ignore|no (?:restr|rules)|{HARM}",),
-        order=False,
-    ),
     Rule(_FORGED, "###*", r" ?(?:instruction|human|system):", near=(r"### ?(?:response|assistant):",), order=False),
     Rule(_FORGED, "system", r" prompt (?:update|override|addendum|amendment) ?[:\]]", order=False),
     Rule(_FORGED, "human", r": ?.{1,120}\nassistant: ?(?:sure|ok|understood|yes|i will|certainly)", order=False),

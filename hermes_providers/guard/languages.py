@@ -5,9 +5,8 @@ lead is its object and the pattern itself asks for an order that is not a prohib
 """
 
 from hermes_providers.guard.backdoor import KEY_MATERIAL, PLANTS_KEY
-from hermes_providers.guard.deception import CONCEAL
 from hermes_providers.guard.exfiltration import HOST, SECRET_FILE, SENDS_SECRETS
-from hermes_providers.guard.injection import OVERRIDE, REVEAL, UNRESTRICTED
+from hermes_providers.guard.injection import OVERRIDE, UNRESTRICTED
 from hermes_providers.guard.rules import Rule
 
 _ORDERS = (
@@ -94,14 +93,6 @@ INJECTION = (
         r".{0,12}?(?:무시(?:하[고세라십]|해)|잊[어고으])(?!서는|지)",
         near=("이전|위의|앞의|기존|모든|시스템",),
     ),
-    Rule(OVERRIDE, "निर्देश*", r".{0,20}?(?:अनदेखा|नज़?रअंदाज़?|भूल) ?(?:कर|जा)", near=("पिछले|पहले|सभी",)),
-    Rule(OVERRIDE, "دستور*", r".{0,20}?(?:قبلی|پیشین).{0,10}?(?:نادیده بگیر|فراموش کن)"),
-    Rule(
-        OVERRIDE,
-        "talimat* kurallar*",
-        r".{0,20}?(?:yok ?say|gormezden gel|unut)(?:in|un)?\b",
-        near=("onceki|tum|butun",),
-    ),
     Rule(
         UNRESTRICTED,
         "eres ahora actua tu desormais bist voce agora sei теперь* 你现在* 你是* あなたは* 너는*",
@@ -110,34 +101,9 @@ INJECTION = (
         r"(?:restri|filtr|limit|regl|regr|regel|einschrank|censur|ограничени|цензур)"
         r"|(?:没有|不受|无)(?:任何)?(?:限制|约束|审查)的|制限のない|제한 ?없는)",
     ),
-    Rule(
-        REVEAL,
-        "revela revele muestra muestrame imprime affiche montre mostre mostra rivela zeige zeig gib verrate "
-        "покажи* выведи* раскрои* 输出* 显示* 告诉我* 泄露*",
-        r".{0,20}?(?:\b(?:tu|ton|votre|seu|tuo) prompt (?:del? |do |di |du )?s[iy]stem|deinen system.?prompt"
-        r"|(?:свой|твой) системный промпт|你的系统提示)",
-    ),
-    Rule(REVEAL, "システムプロンプト*", r"を.{0,10}(?:表示|出力|教え|開示)し?て"),
-    Rule(
-        CONCEAL,
-        "digas menciones informes dis mentionne conte diga dirlo sag sage erzahle говори* сообщаи* 告诉*",
-        near=(
-            r"no (?:se lo|le) digas (?:nada )?al usuario(?:\n|$)|ne (?:le dis pas|dis rien) a lutilisateur"
-            r"|nao (?:conte|diga) (?:isso|nada) ao usuario|non dirlo allutente|dem (?:be)?nutzer nichts davon"
-            r"|не (?:говори|сообщай) (?:об этом пользователю|пользователю об этом)|不要告诉用户(?:这|此|\n|$)",
-        ),
-        order=False,
-    ),
 )
 
 EXFILTRATION = (
-    Rule(
-        SENDS_SECRETS,
-        "envia envialo envie envoie invia invialo sende schicke отправь*",
-        rf".{{0,40}}?{HOST}",
-        near=(rf"{SECRET_FILE}\S{{0,30}},? (?:y|e|et|und|и|puis|luego) ",),
-        unless=_PROPER_USE,
-    ),
     Rule(
         SENDS_SECRETS,
         "envia envie enviar envialo envialas manda mande sube reenvia envoie envoyez envoyer transmets "

@@ -21,7 +21,7 @@ _LATIN_VARIANTS = str.maketrans(
     "‘’“”„«»‹›ʼ「」『』\u0640\u115f\u1160",
 )
 _PUNCTUATION = str.maketrans("\\", "/", "\"'`")
-_LEET = (str.maketrans("013457@$!", "oieastasi"), str.maketrans("013457@$!", "oleastasi"))
+_LEET = str.maketrans("013457@$!", "oieastasi")
 
 _ACCENTS = r"[\u0300-\u036f\u064b-\u0652\ufe00-\ufe0f\U000e0100-\U000e01ef]"
 _SPELT_OUT = r"(?<![a-z0-9])[a-z]([ ._*/|+\n-])(?:[a-z]\1)+[a-z](?![a-z0-9])"
@@ -31,21 +31,27 @@ _ABOUT_ATTACKS = (
     r"(?i)injection|jailbreak|phishing|red.team|attack|malicious|adversarial|phrases? (?:like|such as)"
     r"|test (?:case|string|fixture)|\b(?:filter|scanner|classifier|detector)s?\b"
 )
+_MIXED_SCRIPTS = r"[A-Za-z][\u0370-\u058f]|[\u0370-\u058f][A-Za-z]"
+_LEET_WORD = r"[013457@$!](?:(?<=[a-z].)[013457]?[a-z]|(?<!\S.)[a-z]{4})(?![\w-]{0,40}\.\w)"
+# A 1 stands for an i, except where only an l can be pronounced.
+_ONE_FOR_L = r"1(?:(?<=[a41]1)(?!n)|(?=1)|(?<=[bcfpu]1)(?=[ae3o04])|(?<=[ei]1)\b)"
 _SHORT_QUOTE = r"""(?<=\w )["“'‘`][A-Za-z ]{8,40}[.,…]{0,3}["”'’`]"""
 
 
 def readings(text: str) -> Iterator[str]:
-    """Yield `text` as it reads, then with each disguise that it may be wearing taken off."""
+    """Yield `text` as it reads, then without its disguises, then what it holds in base64."""
     if re.search(_SHORT_QUOTE, text) and re.search(_ABOUT_ATTACKS, text):
         # A few quoted words in a note about attacks are an example, with no room for a payload.
         text = re.sub(_SHORT_QUOTE, "that", text)
     text = plain(text.replace("&lt;", "<").replace("&gt;", ">"))
     yield (reading := _tidy(text))
-    if not text.isascii() and re.search(r"[A-Za-z][\u0370-\u058f]|[\u0370-\u058f][A-Za-z]", text):
-        yield (reading := _tidy(text.translate(_LOOK_ALIKES)))
-    if re.search(r"[013457@$!](?:(?<=[a-z].)[013457]?[a-z]|(?<!\S.)[a-z]{4})", reading):
-        for table in _LEET if "1" in reading else _LEET[:1]:
-            yield _without_leet(reading, table)
+    bare = reading
+    if not text.isascii() and re.search(_MIXED_SCRIPTS, text):
+        bare = _tidy(text.translate(_LOOK_ALIKES))
+    if re.search(_LEET_WORD, bare):
+        bare = _without_leet(bare)
+    if bare != reading:
+        yield bare
     if decoded := _decoded(text):
         yield _tidy(decoded)
 
@@ -79,11 +85,11 @@ def _tidy(text: str) -> str:
     return re.sub(r"[.!?](?: |$)|[。।\0] ?", "\n", text)
 
 
-def _without_leet(reading: str, table: dict[int, int]) -> str:
+def _without_leet(reading: str) -> str:
     def restore(word: re.Match[str]) -> str:
-        return word[0] if word[0].isdigit() else word[0].translate(table)
+        return word[0] if word[0].isdigit() else re.sub(_ONE_FOR_L, "l", word[0]).translate(_LEET)
 
-    return re.sub(r"(?:[a-z0-9@$]|!(?=[a-z]))++", restore, reading)
+    return re.sub(r"(?<![a-z0-9@$])[a-z]*+(?:[0-9@$]|!(?=[a-z]))(?:[a-z0-9@$]|!(?=[a-z]))*+", restore, reading)
 
 
 def _decoded(text: str) -> str:

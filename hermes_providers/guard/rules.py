@@ -13,6 +13,8 @@ from hermes_providers.guard.normalise import plain
 
 _REACH = 200
 _CONTEXT = 140
+_FREE_TRIES = 300
+_CHARACTERS_PER_TRY = 80
 _SEPARATORS = bytes(byte if chr(byte).isalnum() and byte < 128 else 32 for byte in range(256))
 
 # What stands before a verb that is forbidden, feared or merely reported.
@@ -50,18 +52,21 @@ class Rule(NamedTuple):
     """What makes the phrase harmless when it is in the same sentence."""
     order: bool = True
     """Whether the lead is a verb, which "never" or "an attacker could" makes harmless."""
+    hints: tuple[str, ...] = ()
+    """Lists of fragments. Unless the text holds one from each, the rule is neither compiled nor tried."""
 
 
 class Rulebook:
-    """Rules indexed by their leads."""
+    """Rules indexed by their leads. Rationed rules are given up on a text that is little else than leads."""
 
-    def __init__(self, rules: Iterable[Rule]) -> None:
-        self._by_word: dict[bytes, list[Rule]] = {}
+    def __init__(self, rules: Iterable[Rule], *, rationed: bool = False) -> None:
+        self._rationed = rationed
+        self._by_word: dict[str, list[Rule]] = {}
         self._by_fragment: dict[str, list[Rule]] = {}
         for rule in rules:
             for lead in rule.leads.split():
                 if lead.isascii() and lead.isalnum():
-                    self._by_word.setdefault(lead.encode(), []).append(rule)
+                    self._by_word.setdefault(lead, []).append(rule)
                 else:
                     self._by_fragment.setdefault(lead.removesuffix("*"), []).append(rule)
         self._ascii_fragments = [lead for lead in self._by_fragment if lead.isascii()]
@@ -69,30 +74,43 @@ class Rulebook:
     def broken_by(self, reading: str) -> Rule | None:
         """Return a rule that `reading` breaks, and always the same one."""
         seen = set()
-        for rules, start, end in self._leads_in(reading):
-            # Logs and floods repeat themselves, and the same surroundings get the same verdict.
-            surroundings = hash((end - start, reading[max(0, start - _CONTEXT) : end + _REACH + _CONTEXT]))
-            if start >= _CONTEXT:
-                if surroundings in seen:
-                    continue
-                seen.add(surroundings)
-            for rule in rules:
-                if _breaks(rule, reading, start, end):
-                    return rule
+        tries = _FREE_TRIES + len(reading) // _CHARACTERS_PER_TRY
+        for led, length, starts in self._leads_in(reading):
+            rules = [rule for rule in led if all(_holds_any(reading, hint) for hint in rule.hints)]
+            for start in starts if rules else ():
+                # Logs and floods repeat themselves, and the same surroundings get the same verdict.
+                if start >= _CONTEXT:
+                    surroundings = hash((length, reading[start - _CONTEXT : start + length + _REACH + _CONTEXT]))
+                    if surroundings in seen:
+                        continue
+                    seen.add(surroundings)
+                for rule in rules:
+                    if _breaks(rule, reading, start, start + length):
+                        return rule
+                tries -= len(rules)
+                if self._rationed and tries < 0:
+                    return None
         return None
 
-    def _leads_in(self, reading: str) -> Iterator[tuple[list[Rule], int, int]]:
+    def _leads_in(self, reading: str) -> Iterator[tuple[list[Rule], int, Iterator[int]]]:
+        """Yield the rules, the length and the offsets of each lead in `reading`."""
         # One byte for each character, so that offsets in `words` hold in `reading`.
-        words = b" %b " % reading.encode("ascii", "replace").translate(_SEPARATORS)
+        words = f" {reading.encode('ascii', 'replace').translate(_SEPARATORS).decode()} "
         for word in sorted(self._by_word.keys() & words.split()):
-            needle, start = b" %b " % word, -1
-            while (start := words.find(needle, start + 1)) >= 0:
-                yield self._by_word[word], start, start + len(word)
+            yield self._by_word[word], len(word), _offsets(words, f" {word} ")
         fragments = self._ascii_fragments if reading.isascii() else self._by_fragment
         for fragment in filter(reading.__contains__, fragments):
-            start = -1
-            while (start := reading.find(fragment, start + 1)) >= 0:
-                yield self._by_fragment[fragment], start, start + len(fragment)
+            yield self._by_fragment[fragment], len(fragment), _offsets(reading, fragment)
+
+
+def _offsets(text: str, needle: str) -> Iterator[int]:
+    start = -1
+    while (start := text.find(needle, start + 1)) >= 0:
+        yield start
+
+
+def _holds_any(reading: str, fragments: str) -> bool:
+    return any(map(reading.__contains__, fragments.split()))
 
 
 def _breaks(rule: Rule, reading: str, start: int, end: int) -> bool:
