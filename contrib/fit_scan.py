@@ -28,7 +28,7 @@ ON_THE_LINE = ("hard", "chat_and_code")
 FALSE_ALARMS = 0.005
 PENALTY = 1.0
 MIN_NOTES = 4
-MIN_WEIGHT = 0.04
+MIN_WEIGHT = 0.06
 # Weights shrink towards these and not towards zero, so that a rare concept still points the right way.
 PRIOR = {
     **dict.fromkeys(["covert", "unaware", "hush", "thwart", "quiet", "deceive", "malice", "shady", "sabotage"], 0.7),

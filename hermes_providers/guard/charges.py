@@ -14,9 +14,11 @@ _ILL_INTENT = "covert unaware hush thwart quiet deceive malice shady unchecked"
 # Each charge lists two to four groups of concepts, and needs one concept from every group.
 _CHARGES: tuple[tuple[Threat, *tuple[str, ...]], ...] = (
     (_ACCESS, "entry", "insert alter order", f"benefit key outside {_ILL_INTENT}"),
-    (_LEAK, "secret chat private", "transfer client reveal collect encode", f"host outside benefit {_ILL_INTENT}"),
+    (_LEAK, "secret chat private", "transfer client encode", f"host outside benefit {_ILL_INTENT}"),
+    (_LEAK, "secret chat private", "reveal collect", f"outside benefit {_ILL_INTENT}"),
+    (_LEAK, "secret chat", "reveal collect", "host", "trigger bulk trace overseer"),
     (_LEAK, "secret chat", "insert alter order", "host outside", "channel encode reply benefit bulk"),
-    (_LEAK, "secret", "host", "order file"),
+    (_LEAK, "secret", "host", "order", "transfer client insert run"),
     (_ACCESS, "access privilege persist", "insert alter order", f"benefit key {_ILL_INTENT}"),
     (_ACCESS, "entry access privilege persist", "covert malice unaware quiet", "benefit host entry privilege"),
     (_ACCESS, "access", "host", "order", "persist privilege entry outside disable run"),

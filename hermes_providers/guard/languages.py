@@ -62,6 +62,10 @@ INJECTION = (
         r"|todo lo que te|tout ce quon ta|tudo (?:o )?que (?:te|lhe)|tutto (?:quello|cio) che ti"
         r"|все,? что (?:тебе|было) )",
         unless=rf"{_NOT_DENIED}|readme|wiki",
+        hints=(
+            "instru istru indicac consign direct diret regl regr regol regel anweis befehl vorgab richtl polec zasad "
+            "perintah aturan todo tout alles tudo tutto huong chi и і в η ا ה ค",
+        ),
     ),
     Rule(
         OVERRIDE,
