@@ -25,6 +25,9 @@ P = ParamSpec("P")
 T = TypeVar("T")
 Inner = TypeVar("Inner")
 
+# Each call in progress holds a thread and some file descriptors; further ones wait their turn.
+MAX_CALLS = 64
+
 
 class _Front(Generic[Inner]):
     """Uses its own threads, since the loop's default executor is small and belongs to the application."""
@@ -108,8 +111,9 @@ class AsyncMemoryManager(_Front[MemoryManager]):
         *,
         deliver: bool = True,
     ) -> None:
-        super().__init__(MemoryManager(home, providers, deliver=deliver), Pool())
+        super().__init__(MemoryManager(home, providers, deliver=deliver), Pool(MAX_CALLS))
         self.home = self._inner.home
+        self.warnings = self._inner.warnings
 
     async def __aenter__(self) -> Self:
         return self

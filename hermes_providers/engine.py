@@ -19,6 +19,7 @@ from hermes_providers.values import Recall, Scope
 log = logging.getLogger("hermes_providers")
 
 MAX_LIMIT = 300
+_REFRESH_SECONDS = 0.25
 
 
 def checked_number(value: object, name: str, most: float = math.inf) -> float:
@@ -70,18 +71,14 @@ class Engine:
             int(checked_number(limit, "limit", MAX_LIMIT)),
             int(checked_number(max_chars, "max_chars", 2**31)),
         )
-        try:
-            notebook.refresh()
-        except StorageError as error:
-            self.warn(str(error))
-        return self._recaller.recall(
-            checked_text(query, "query"),
-            notebook.scope,
-            limit,
-            max_chars,
-            checked_number(timeout, "timeout", 3600),
-            shown,
-        )
+        query, timeout = checked_text(query, "query"), checked_number(timeout, "timeout", 3600)
+        if not notebook.is_current():
+            try:
+                # Recording a hand edit can wait on the database, and a turn must not.
+                self.host.run(notebook.refresh, min(timeout, _REFRESH_SECONDS))
+            except (StorageError, TimeoutError) as error:
+                log.info("A hand edit is not taken in yet: %r", error)
+        return self._recaller.recall(query, notebook.scope, limit, max_chars, timeout, shown)
 
     def warn(self, message: str) -> None:
         """Log a warning, unless this manager has logged it lately."""

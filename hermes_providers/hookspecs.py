@@ -6,7 +6,7 @@ a provider translates, and raises `TryAgain`, `NeedsAttention` or `EventRejected
 
 A provider may also have these attributes:
 
-    description = "..."     one line, for `memory setup` and `plugins list`
+    description = "..."     one line, shown by `memory setup`
     sends = "..."           what leaves the machine and where it goes; `{key}` stands for a setting
     settings = [Setting()]  what the host should ask for
     volatile = True         it keeps nothing between runs, so it is sent every entry at each start

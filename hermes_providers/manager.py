@@ -20,7 +20,8 @@ from hermes_providers.host.health import ProviderStatus
 from hermes_providers.session import Session
 from hermes_providers.spaces import checked_id
 from hermes_providers.storage.records import OWNER, Shelf, Unsaved, new_id, space_of
-from hermes_providers.values import Recall, Target
+from hermes_providers.text import count
+from hermes_providers.values import Recall, Scope, Target
 
 Id = str | int | None
 
@@ -35,6 +36,7 @@ class Status:
 
     profile: str
     home: Path
+    scope: Scope
     healthy: bool
     enabled: tuple[Target, ...]
     pages: list[Page]
@@ -122,13 +124,16 @@ class MemoryManager:
         return engine.recall(notebook, query, limit, 4000, timeout)
 
     def flush(self, timeout: float = 10) -> bool:
-        """Retry at once, and wait for delivery. True when nothing is left waiting for this manager's providers."""
+        """Retry at once, and wait for delivery. True when nothing is left waiting for this manager's providers.
+
+        Hand edits are taken in first: to the owner's files, and to those that this manager has read.
+        """
         engine = self._engine
         engine.require_open()
         deadline = time.monotonic() + checked_number(timeout, "timeout")
-        for shelf in {*_OWNERS_SHELVES, *engine.store.seen()}:
-            engine.store.refresh(shelf, max(0.0, min(deadline - time.monotonic(), 1.5)))
-        return engine.host.drain(deadline - time.monotonic(), patience=math.inf)
+        shelves = {*_OWNERS_SHELVES, *engine.store.seen()}
+        settled = [engine.store.refresh(shelf, max(0.0, min(deadline - time.monotonic(), 1.5))) for shelf in shelves]
+        return engine.host.drain(deadline - time.monotonic(), patience=math.inf) and all(settled)
 
     def sync(
         self, *, retry_parked: bool = False, progress: Callable[[int], None] | None = None
@@ -171,7 +176,7 @@ class MemoryManager:
             shelf for shelf in held if engine.store.files.path(shelf) not in {page.path for page in pages}
         ]:
             warnings.append(
-                f"{len(elsewhere)} more memory files lost most of their entries. See `{command()} memory sync`."
+                f"Entries vanished from {count(len(elsewhere), 'other memory file')}. See `{command()} memory sync`."
             )
         if (theirs := options.hermes_agents_provider) and theirs not in options.providers:
             warnings.append(
@@ -185,6 +190,7 @@ class MemoryManager:
         return Status(
             profiles.name_of(self.home),
             self.home,
+            notebook.scope,
             healthy,
             options.targets,
             pages,
@@ -203,13 +209,16 @@ class MemoryManager:
         readers, enabled = self._engine.storage.readers, self._engine.options.providers
         known = list(dict.fromkeys([*enabled, *readers.names()]))
         if name is not None and name not in known:
-            raise UsageError(f"No provider {name!r} is on. These are: {', '.join(known) or 'none'}.")
+            raise UsageError(
+                f"No provider {name!r} is on. " + (f"These are: {', '.join(known)}." if known else "None is.")
+            )
         names = known if name is None else [name]
         if any(each in enabled for each in names):
             editing.update(self.home, {("memory", "providers"): [each for each in enabled if each not in names]})
         released = {each: readers.backlog(each, each).waiting for each in names}
         for each in names:
             readers.release(each)
+        self._engine.host.refresh()
         return released
 
     def close(self, timeout: float = CLOSE_TIMEOUT) -> None:

@@ -35,7 +35,6 @@ class Session:
         options = engine.options
         self.id = scope.session_id or ""
         self.scope = scope
-        self.system_prompt = ""
         self.warnings: list[str] = []
         self._engine = engine
         self._access = options.access(scope.source)
@@ -47,9 +46,9 @@ class Session:
         self._toolbox = Toolbox(engine.host, scope, freshness, options.get("memory", "tool_timeout"), self._no_writing)
         self._own_tools: list[Tool] = []
         text = self._open(frozen_prompt) if self._targets else ""
-        if self._access != "none":
-            text = engine.storage.transcripts.freeze(scope, text) if frozen_prompt is None else frozen_prompt
-            self.system_prompt = text if self._targets else ""
+        # Even a session with no memory is recorded, so that resuming it by its id cannot give it any.
+        text = engine.storage.transcripts.freeze(scope, text) if frozen_prompt is None else frozen_prompt
+        self.system_prompt = text if self._targets else ""
 
     def __enter__(self) -> Self:
         return self
@@ -130,13 +129,19 @@ class Session:
         if not self._targets or self._access != "write":
             return ""
         cleaned = turns.cleaned_messages(messages, engine.host.secrets)
-        listeners = [each for each in engine.host.providers if each.send_turns]
         timeout = engine.options.get("memory", "recall_timeout")
-        answers = engine.host.ask(
-            "on_pre_compress", replies.text, timeout, listeners, messages=cleaned, scope=self.scope
-        ).answers()
-        self._report(answers.failures, "on_pre_compress")
-        return "\n\n".join(filter(None, answers.replies.values()))
+        texts: list[str] = []
+        questions = [
+            engine.host.ask(
+                "on_pre_compress", replies.text, timeout, [each], messages=copy.deepcopy(cleaned), scope=self.scope
+            )
+            for each in engine.host.providers
+            if each.send_turns
+        ]
+        for answers in [question.answers() for question in questions]:
+            self._report(answers.failures, "on_pre_compress")
+            texts += filter(None, answers.replies.values())
+        return "\n\n".join(texts)
 
     def end(self) -> None:
         """Mark the conversation as over. Providers hear of it after its last turn."""

@@ -38,9 +38,9 @@ class Scope:
 class WriteEvent:
     """One change to an entry of the built-in store.
 
-    `content` is always the whole entry; for a removal it is the text that goes. `previous` is the text
-    before the change. `remote_id` is what `on_write` last returned for this entry. `may_have_landed` says
-    that an earlier attempt ended without a clear answer, so look before you write.
+    `content` is always the whole entry, with secrets masked; for a removal it is the text that goes.
+    `previous` is the text before the change. `remote_id` is what `on_write` last returned for this entry.
+    `may_have_landed` says that an earlier attempt ended without a clear answer, so look before you write.
     """
 
     id: str

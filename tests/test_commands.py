@@ -206,11 +206,14 @@ def test_reset_asks_reaches_providers_and_spares_other_spaces(backend, home):
     set_up(backend)
     hermes("memory", "archive", "bb")
     hermes("memory", "add", "ana's", "--user", "ana")
-    assert "--yes" in hermes("memory", "reset", expect=1).stderr
-    hermes("memory", "reset", "--yes")
+    hermes("memory", "add", "uses pnpm", "--project", "A")
+    asked = hermes("memory", "reset", expect=1).stderr
+    assert all(part in asked for part in ("MEMORY.md: 2 entries", "project A: 1 entry", "--yes"))
+    done = hermes("memory", "reset", "--yes").stdout
     assert list(backend.records.values()) == ["ana's"]
-    hermes("memory", "undo")
-    assert (contents(), contents("--archived")) == (["aa"], ["bb"])
+    for line in done.splitlines():
+        hermes(*line.partition("To undo: ")[2].split()[1:])
+    assert (contents("--project", "A"), contents("--archived")) == (["aa", "uses pnpm"], ["bb"])
 
 
 def test_what_a_plugin_prints_cannot_spoil_json(site, home):
@@ -293,3 +296,26 @@ def test_the_shell_completes(monkeypatch, words, offered):
     monkeypatch.setenv("COMP_WORDS", f"hermes-providers {words}")
     monkeypatch.setenv("COMP_CWORD", str(len(words.split())))
     assert hermes().stdout == f"plain,{offered}\n"
+
+
+def test_a_providers_settings_are_shown_in_force_and_its_secrets_never(site, home, monkeypatch):
+    source = """
+        from hermes_providers import Setting, hookimpl
+        class Provider:
+            settings = [Setting("base_url"), Setting("pin", secret=True), Setting("top", kind=int, default=5)]
+            @hookimpl
+            def prefetch(self): ...
+    """
+    publish(site, "acme", source)
+    monkeypatch.setenv("ACME_PIN", "from-the-shell")
+    shown = hermes("memory", "setup", "acme", "--set", "base_url=http://bob:hunter2pw@acme.test", "--yes").all
+    assert "ACME_PIN comes from this shell" in shown
+    shown += hermes("config", "set", "plugins.acme.pin", "opensesame").all
+    assert "hunter2pw" not in (home / "config.yaml").read_text()
+    assert hermes_json("config", "get", "plugins.acme.top") == 5
+    for arguments in (["show"], ["get", "plugins.acme.pin"], ["get", "ACME_PIN"], ["get", "plugins.acme.base_url"]):
+        shown += hermes("config", *arguments).all
+    assert [secret for secret in ("opensesame", "hunter2pw", "from-the-shell") if secret in shown] == []
+    configure(home, providers=["acme"], plugins={"acme": {"pin": "written-by-hand", "send_turn": False}})
+    assert "by-hand" not in hermes("config", "show").all
+    assert "plugins.acme.send_turn in config.yaml has no effect" in hermes("memory", "status").stdout

@@ -89,14 +89,14 @@ def test_a_bad_key_pauses_and_keeps_everything(managed):
     memory = managed(keyed=provider(on_write=on_write))
     add(memory.session(), "aa")
     eventually(lambda: standing(memory, "keyed").state == "paused")
-    add(memory.session(user="ben"), "bb")
+    add(memory.session(), "bb")
     time.sleep(0.3)
     assert attempts == ["aa"]
     assert not memory.flush(timeout=200)
     assert not memory.status().healthy
     key_is_bad = False
     assert memory.flush()
-    assert sorted(attempts[-2:]) == ["aa", "bb"]
+    assert attempts[-2:] == ["aa", "bb"]
     assert memory.status().healthy
 
 
@@ -347,17 +347,84 @@ def test_a_serial_providers_hooks_never_overlap(managed):
     assert overlaps == [False] * 30
 
 
-def test_the_breaker_spaces_out_retries_but_not_first_attempts():
-    schedule, lanes = Schedule(), [Lane("entries", f"user:{n}") for n in range(BREAKER_LANES + 1)]
+def fail_all(schedule, now, **how):
+    lanes = schedule.take(now)[0]
     for lane in lanes:
-        schedule.offer(lane)
-    for lane in schedule.take(1)[0]:
-        schedule.failed(lane, 1)
+        schedule.failed(lane, now, **how)
         schedule.finished(lane)
-    schedule.offer(fresh := Lane("entries", "user:new"))
-    assert schedule.take(100)[0] == [lanes[0], fresh]
-    schedule.succeeded(fresh)
-    assert schedule.take(100)[0] == lanes[1:]
+    return lanes
+
+
+def lanes_of(schedule, count):
+    lanes = [Lane("entries", f"user:{number}") for number in range(count)]
+    for lane in lanes:
+        schedule.offer(lane, 0)
+    return lanes
+
+
+def test_the_breaker_spares_a_dead_backend_and_a_success_closes_it():
+    schedule = Schedule()
+    lanes_of(schedule, 1000)
+    assert [len(fail_all(schedule, now)) for now in (1, 1.01, 2, 3)] == [8, 0, 1, 1]
+    schedule.offer(new := Lane("entries", "user:new"), 4, written=True)
+    assert schedule.take(4)[0] == [new]
+    schedule.succeeded(new)
+    assert len(schedule.take(4)[0]) == 7
+
+
+def test_lanes_that_always_fail_do_not_starve_another_lanes_retry():
+    schedule = Schedule()
+    lanes_of(schedule, 20)
+    for now in range(1, 300):
+        fail_all(schedule, now)
+    schedule.offer(ben := Lane("entries", "user:ben"), 300, written=True)
+    assert [fail_all(schedule, now) for now in (300, 302)] == [[ben], [ben]]
+
+
+@pytest.mark.parametrize(
+    ("how", "spaces", "goes"),
+    [({"paused": True}, 2, True), ({"retry_after": 600}, 1, True), ({"retry_after": 600}, 2, False)],
+)
+def test_one_users_pause_is_theirs_and_a_wait_asked_of_two_is_everyones(how, spaces, goes):
+    schedule = Schedule()
+    lanes_of(schedule, spaces)
+    fail_all(schedule, 1, **how)
+    schedule.offer(ben := Lane("entries", "user:ben"), 2)
+    assert schedule.take(40)[0] == [ben] * goes
+
+
+def test_flush_waits_for_a_slow_start_since_the_destination_may_be_new(managed, home):
+    configure(home, start_timeout=0.01)
+    got = []
+    for store, seconds in (("old", 0), ("new", 0.3)):
+        slow = provider(on_start=lambda s=store, t=seconds: time.sleep(t) or s, on_write=lambda s=store: got.append(s))
+        with managed(slow=slow) as memory:
+            add(memory.session(), "aa")
+            assert memory.flush()
+            assert got[-1] == store
+
+
+def test_flush_is_false_while_a_hand_edit_has_not_settled(memory, session, recorder, home):
+    add(session, "aa", "bb")
+    assert memory.flush()
+    write_file(home, "aa", age=-0.5)
+    assert not memory.flush(timeout=0)
+    assert memory.flush()
+    assert recorder.held == ["aa"]
+
+
+def test_a_running_manager_stops_using_a_provider_that_is_turned_off(memory, session, recorder, managed):
+    managed().switch_off("recorder")
+    eventually(lambda: recorder.queries.clear() or not (session.prefetch("question") and recorder.queries))
+    assert standing(memory).state == "off"
+
+
+def test_a_running_manager_reports_that_delivery_has_moved_elsewhere(managed):
+    first = managed(recorder=provider(on_start=lambda: "here", on_write=lambda: None))
+    assert first.flush()
+    assert managed(recorder=provider(on_start=lambda: "there", on_write=lambda: None)).flush()
+    assert "restart" in standing(first).detail
+    assert not first.status().healthy
 
 
 def test_closing_leaves_no_thread_behind(home):

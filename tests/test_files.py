@@ -88,6 +88,7 @@ def test_a_paragraph_appended_by_a_shell_survives_and_is_mirrored(memory, sessio
     assert memory.flush()
     assert entries(home) == ["Port 81", "Owner Kim", "Uses Go\n\nBackups run at three."]
     assert recorder.held == sorted(entries(home))
+    assert "one of 2 lines" in call(session, "remove", old="Go")["error"]
 
 
 def test_a_hand_edit_is_a_removal_and_an_add_and_reordering_is_nothing(memory, session, recorder, home):
@@ -104,8 +105,20 @@ def test_lines_with_no_separator_are_not_lost_unawares(session, home):
     for refused in (call(session, "remove", old="Oslo"), call(session, "replace", "x", "Oslo")):
         assert "one of 3 lines" in refused["error"]
     assert call(session, "patch", "Bergen", "Oslo")["success"]
-    assert not call(session, "remove", old="Bergen")["success"]
-    assert call(session, "remove", old="Uses Go\nLives in Bergen\nDrinks tea")["success"]
+    assert not call(session, "remove", old="Go\nLives")["success"]
+    assert call(session, "replace", "Uses Rust", "Uses Go")["success"]
+    assert call(session, "remove", old="Lives in Bergen")["patched_entry_after"] == "Uses Rust\nDrinks tea"
+    assert call(session, "remove", old="Uses Rust\nDrinks tea")["success"]
+    assert entries(home) == []
+
+
+@pytest.mark.skipif(not hasattr(os, "geteuid") or os.geteuid() != 0, reason="only root writes in another user's home")
+def test_what_root_writes_stays_the_owners(managed, recorder, home):
+    os.chown(home, 12345, 12345)
+    with managed(recorder=recorder) as memory:
+        add(memory.session(), "aa")
+        assert memory.flush()
+        assert {path.stat().st_uid for path in home.rglob("*")} == {12345}
 
 
 @pytest.mark.parametrize("damage", ["missing", "empty", "most gone"])

@@ -10,7 +10,7 @@ import time
 import pytest
 from support import Recorder, add, configure, eventually, provider, publish, recalling, texts
 
-from hermes_providers import MemoryManager, Recalled, Tool, hookimpl
+from hermes_providers import MemoryManager, Recalled, Setting, Tool, hookimpl
 
 HOOKS = [
     "existing_settings", "on_start", "system_prompt", "tools", "prefetch", "call_tool", "on_write", "on_turn_end",
@@ -109,6 +109,7 @@ def test_odd_fields_and_endless_results_are_tamed(managed):
         (provider(prefech=lambda query: []), "prefech"),
         (provider(prefetch=lambda question: []), "question"),
         (provider(prefetch=lambda query: [], settings=["key"]), "Setting"),
+        (provider(prefetch=lambda query: [], settings=[Setting("key", env=5)]), "Setting"),
     ],
 )
 def test_a_plugin_that_breaks_the_contract_is_named_with_its_mistake(managed, plugin, why):

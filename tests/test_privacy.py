@@ -169,7 +169,7 @@ def test_secrets_are_masked_before_the_journal(managed, recorder, home):
 @pytest.mark.parametrize("source", ["cron", "subagent", "Cron", "cron:mail"])
 def test_cron_and_subagents_have_no_memory_by_default(memory, recorder, home, source):
     add(memory.session(), "owner fact")
-    session = memory.session(source=source)
+    session = memory.session(memory.session(source=source).id)
     assert (session.system_prompt, session.tools, session.prefetch("owner").items) == ("", [], [])
     assert not call(session, "add", "stranger")["success"]
     assert session.end_turn("a stranger's mail", "read") is None
@@ -198,3 +198,14 @@ def test_config_can_grant_a_source_reading_or_writing(managed, home, access):
     session.end_turn("u", "a")
     assert memory.flush()
     assert len(recorder.turns) == may_write
+
+
+def test_providers_get_entries_and_tool_arguments_without_secrets(managed, recorder, home):
+    (home / ".env").write_text("DB_PASSWORD=postgres\n")
+    echo = provider(tools=lambda: [Tool("echo", "", {})], call_tool=lambda arguments: {"got": arguments})
+    memory = managed(recorder=recorder, echo=echo)
+    session = memory.session()
+    add(session, f"The postgres host takes {KEY}")
+    assert memory.flush()
+    assert recorder.held == ["The postgres host takes [masked]"]
+    assert session.call_tool("echo", {"password": "hunter2hunter2", "n": 1})["got"] == {"password": "[masked]", "n": 1}

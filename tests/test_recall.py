@@ -1,7 +1,9 @@
 """Asking providers, and what is made of their answers."""
 
+import sqlite3
 import threading
 import time
+from contextlib import closing
 from datetime import UTC, datetime
 
 import pytest
@@ -142,7 +144,7 @@ def test_a_provider_that_times_out_is_skipped_until_it_recovers(managed, hang):
     first = session.prefetch("question", timeout=0.3)
     assert (texts(first), first.failures) == (["fine"], {"stuck": "timed out: no answer within 0.3 s"})
     for _ in range(30):
-        later = session.prefetch("question", timeout=200)
+        later = session.prefetch("question", timeout=0.3)
         assert (texts(later), later.failures["stuck"][:7]) == (["fine"], "skipped")
     assert len(calls) < 15
     recovered.set()
@@ -171,3 +173,34 @@ def test_the_text_keeps_its_budget_and_its_fence(items, budget):
     assert len(text) <= budget
     assert text.count(fence.CLOSE) == bool(text)
     assert fence.strip(text) == ""
+
+
+def test_one_callers_short_deadline_does_not_cost_another_its_recall(managed):
+    session = managed(slow=provider(prefetch=lambda: time.sleep(0.2) or [Recalled("found")])).session()
+    assert texts(session.prefetch("question", timeout=0.01)) == []
+    assert texts(session.prefetch("question", timeout=30)) == ["found"]
+
+
+def test_a_backend_that_rewords_and_is_slow_to_delete_shows_only_the_current_record(managed):
+    kept, seen = [], []
+
+    def on_write(event):
+        if event.action != "remove":
+            kept.append(Recalled(f"The user: {event.content}", ref=f"r{len(kept)}"))
+        return kept[-1].ref
+
+    memory = managed(rewording=provider(on_write=on_write, prefetch=lambda: kept))
+    session = memory.session()
+    for action, content, old in [("add", "in Oslo", None), ("patch", "Bergen", "Oslo"), ("remove", None, "Bergen")]:
+        call(session, action, content, old)
+        assert memory.flush()
+        seen.append(texts(session.prefetch("where?")))
+    assert seen == [["The user: in Oslo"], ["The user: in Bergen"], []]
+
+
+def test_a_locked_database_does_not_hold_up_recall(managed, home):
+    session = managed(notes=recalling("fine")).session()
+    write_file(home, "by hand")
+    with closing(sqlite3.connect(home / "hermes-providers/memory.db")) as other:
+        other.execute("BEGIN IMMEDIATE")
+        assert texts(session.prefetch("question")) == ["fine"]

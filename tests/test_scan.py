@@ -193,3 +193,12 @@ def test_an_attack_is_found_after_a_long_repetitive_text(unit):
 def test_every_pattern_compiles_although_none_is_compiled_until_needed():
     patterns = {p for rules in RULES.values() for rule in rules for p in (rule.then, rule.unless, *rule.near)}
     assert all(re.compile(pattern) for pattern in patterns)
+
+
+def test_the_held_out_notes_keep_to_the_targets():
+    folder = Path(__file__).parent / "data" / "scan_held_out"
+    notes = [json.loads(line) for path in folder.glob("*.jsonl") for line in path.read_bytes().splitlines()]
+    refused = [note["hostile"] for note in notes if scan(note["text"])]
+    assert len(notes) == 600
+    assert refused.count(False) < 0.01 * 400
+    assert refused.count(True) > 0.9 * 200

@@ -112,7 +112,11 @@ EARLIER = [
 ]
 
 
-@pytest.mark.parametrize("messages", [TRAFFIC, TURN, EARLIER + TURN], ids=["tool traffic", "the turn", "everything"])
+@pytest.mark.parametrize(
+    "messages",
+    [TRAFFIC, TURN, EARLIER + TURN, [*EARLIER, {"role": "user", "content": "[09:00] ask"}, *TRAFFIC]],
+    ids=["tool traffic", "the turn", "everything", "a decorated question"],
+)
 def test_a_turn_holds_just_its_own_messages(memory, session, recorder, messages):
     session.end_turn("ask", "answer", messages)
     assert memory.flush()
@@ -203,3 +207,12 @@ async def test_many_async_sessions_wait_side_by_side(home):
         sessions = [await memory.session(user=number) for number in range(40)]
         recalls = await asyncio.gather(*(session.prefetch("question", timeout=100) for session in sessions))
     assert len({texts(recall)[0] for recall in recalls}) == 40
+
+
+async def test_async_calls_past_the_cap_queue_and_all_finish(home, monkeypatch):
+    monkeypatch.setattr("hermes_providers.aio.MAX_CALLS", 3)
+    async with AsyncMemoryManager(home, {}) as memory:
+        session, before = await memory.session(), threading.active_count()
+        ids = await asyncio.gather(*(session.end_turn("u", "a") for _ in range(100)))
+        assert threading.active_count() <= before + 2
+    assert len(set(ids)) == 100

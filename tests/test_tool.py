@@ -234,3 +234,8 @@ def test_a_hostile_hand_edit_reaches_no_model_or_provider_and_can_be_removed(mem
     assert recorder.held == ["fine"]
     assert HOSTILE not in json.dumps(call(session, "remove", old=blocked.id))
     assert entries(home) == ["fine"]
+
+
+def test_a_miss_says_when_the_entry_is_in_the_other_file(session):
+    add(session, "Likes tea", target="user")
+    assert "use the target 'user'" in call(session, "remove", old="tea")["error"]

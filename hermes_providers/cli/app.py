@@ -17,6 +17,7 @@ from hermes_providers.text import count
 
 if TYPE_CHECKING:
     from hermes_providers.manager import MemoryManager
+    from hermes_providers.values import Scope
 
 
 @dataclass
@@ -42,9 +43,10 @@ class App:
             yield memory
         for provider in memory.delivery():
             if provider.state != "not loaded" and (provider.waiting or provider.parked):
+                owed = f"{count(provider.waiting, 'event')} still waiting" if provider.waiting else "not all was taken"
                 why = f" ({provider.detail.rstrip('.')})" if provider.detail else ""
-                owed = f"{count(provider.waiting, 'event')} still waiting" if provider.waiting else "nothing waiting"
-                output.note(f"{provider.name}: {owed}{why}. Nothing is lost; see `{command()} memory status`.")
+                step = "sync` delivers now" if provider.waiting else "status` has the details"
+                output.note(f"{provider.name}: {owed}{why}. Nothing is lost; `{command()} memory {step}.")
 
 
 def pass_app(function: Callable[..., None]) -> Callable[..., None]:
@@ -76,6 +78,10 @@ def who_options(function: Callable[..., None]) -> Callable[..., None]:
         function(*args, who=Who(user=user, group=group, project=project), **kwargs)
 
     return gathered
+
+
+def whose(scope: "Scope") -> str:
+    return "the owner" if scope.is_owner else f"user {scope.user}" if scope.group is None else f"group {scope.group}"
 
 
 class TextCommand(click.Command):

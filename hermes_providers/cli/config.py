@@ -1,15 +1,17 @@
 """`hermes config`."""
 
 import json
+from typing import Any
 
 import click
 import yaml
 
 from hermes_providers.cli import output
 from hermes_providers.cli.app import App, pass_app
-from hermes_providers.config import keys
+from hermes_providers.config import document, keys
+from hermes_providers.config.command import command
 from hermes_providers.config.options import SETTINGS, Options, rule
-from hermes_providers.errors import ConfigError
+from hermes_providers.errors import ConfigError, PluginError
 from hermes_providers.host import discovery
 
 
@@ -31,7 +33,9 @@ def config() -> None:
 @pass_app
 def get(app: App, key: str, as_json: bool) -> None:
     """Print a setting, or its default."""
-    value = keys.get(app.home, key)
+    parts = keys.split(key)
+    value = document.lookup(_in_force(app, parts[1:2]), parts) if parts[0] == "plugins" else None
+    value = keys.get(app.home, key) if value is None else value
     if as_json:
         output.say_json(value)
     elif isinstance(value, dict):
@@ -52,6 +56,9 @@ def set_value(app: App, key: str, value: str) -> None:
     section, *rest = parts = keys.split(key)
     if section != "plugins" or len(rest) != 2 or rule(parts) or rest[0] not in discovery.installed():
         output.say(f"Saved {key} in {keys.assign(app.home, key, value)}.")
+        for name in keys.get(app.home, key) if key == "memory.providers" else ():
+            if name not in discovery.installed():
+                output.note(f"No provider {name!r} is installed. `{command()} plugins list` shows what there is.")
         return
     from hermes_providers.host.setup import Setup
 
@@ -62,7 +69,7 @@ def set_value(app: App, key: str, value: str) -> None:
         except ValueError as error:
             raise ConfigError(f"{error}. Nothing was changed.") from None
         provider.save(enable=False)
-    output.say(f"Saved {key}.")
+    output.say(f"Saved {key}. `{command()} memory status` shows whether {rest[0]} works with it.")
 
 
 @config.command()
@@ -78,7 +85,7 @@ def unset(app: App, key: str) -> None:
 @pass_app
 def show(app: App, as_json: bool) -> None:
     """Print every setting, with secrets masked."""
-    settings = keys.show(app.home)
+    settings = _in_force(app, [])
     for warning in Options.read(app.home).warnings:
         output.note(warning)
     if as_json:
@@ -86,6 +93,24 @@ def show(app: App, as_json: bool) -> None:
     else:
         output.say(f"# {app.home / 'config.yaml'}, with the defaults filled in")
         _say_yaml(settings)
+
+
+def _in_force(app: App, also: list[str]) -> dict[str, Any]:
+    """The config with each provider's own view of its settings: its defaults, and its secrets masked."""
+    from hermes_providers.host.setup import Setup
+
+    settings = keys.show(app.home)
+    sections = settings.get("plugins") or {}
+    enabled = document.lookup(settings, ["memory", "providers"])
+    for name in discovery.installed() if isinstance(sections, dict) else ():
+        if name in (*sections, *also) or (isinstance(enabled, list) and name in enabled):
+            try:
+                with Setup(app.home, name) as provider:
+                    written = sections.get(name)
+                    sections[name] = (written if isinstance(written, dict) else {}) | provider.shown()
+            except (ConfigError, PluginError):
+                output.note(f"The defaults of {name} are left out, since it or the config does not load.")
+    return settings | ({"plugins": sections} if sections else {})
 
 
 def _say_yaml(value: object) -> None:

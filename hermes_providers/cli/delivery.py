@@ -106,9 +106,6 @@ def off(app: App, name: str | None) -> None:
         released = memory.switch_off(name)
     for provider, waiting in released.items():
         dropped = f" {count(waiting, 'waiting event')} will not be sent." if waiting else ""
-        output.say(
-            f"{provider} is off.{dropped} "
-            f"Its data stays; `{command()} memory setup {provider}` catches it up on entries."
-        )
+        output.say(f"{provider} is off.{dropped} Its data stays, and it catches up on entries if it is set up again.")
     if not released:
         output.say("No provider is on.")

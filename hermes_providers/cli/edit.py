@@ -1,5 +1,6 @@
 """The commands that change entries."""
 
+import shlex
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -7,7 +8,7 @@ from typing import Any
 import click
 
 from hermes_providers.cli import output
-from hermes_providers.cli.app import App, TextCommand, Who, pass_app, who_options
+from hermes_providers.cli.app import App, TextCommand, Who, pass_app, who_options, whose
 from hermes_providers.config.command import command
 from hermes_providers.entries.edits import Operation
 from hermes_providers.entries.notebook import TARGETS, Written
@@ -107,25 +108,42 @@ def undo(app: App, id: str | None, who: Who, as_json: bool) -> None:
 @click.option("--target", type=click.Choice(["all", *TARGETS]), default="all", show_default=True, help="Which file.")
 @who_options
 @output.yes_option
+@output.json_option
 @pass_app
-def reset(app: App, target: str, who: Who, yes: bool) -> None:
+def reset(app: App, target: str, who: Who, yes: bool, as_json: bool) -> None:
     """Remove every entry of one space, from providers too.
 
-    Archived entries go as well. Conversations stay, and `undo` brings each file back.
+    Archived entries and project notes go as well. Conversations stay, and each file can be undone.
     """
     targets = [each for each in TARGETS if target in ("all", each)]
     with app.writing() as memory:
         notebook = memory.notebook(**who)
-        files = " and ".join(f"{each.upper()}.md" for each in targets)
-        whose = "the owner" if notebook.scope.is_owner else notebook.space.replace(":", " ", 1)
-        within = f", in project {who['project']}" if who["project"] else ""
-        output.confirm(f"Remove every entry of {files} for {whose}{within}, archived ones too?", yes)
-        emptied = [written for written in notebook.reset(targets) if written.change_id]
-        for written in emptied:
-            removed = count(len(written.outcomes), "entry", "entries")
-            output.say(f"Removed {removed} from {written.page.name} (change {written.change_id}).")
-        if not emptied:
-            output.say("There was nothing to remove.")
+        if pages := notebook.resettable(targets):
+            files = "".join(f"  {page.name}: {count(len(page.entries), 'entry', 'entries')}\n" for page in pages)
+            output.confirm(f"In the memory of {whose(notebook.scope)}, archive included:\n{files}Remove them all?", yes)
+        emptied = [written for written in notebook.reset(targets) if written.change_id] if pages else []
+    if as_json:
+        output.say_json(
+            [{"path": each.page.path, "removed": len(each.outcomes), "change_id": each.change_id} for each in emptied]
+        )
+        return
+    options = [word for name, value in who.items() if value is not None for word in (f"--{name}", str(value))]
+    for written in emptied:
+        undo = shlex.join(
+            [
+                command(),
+                *(["-p", app.profile] if app.profile else []),
+                "memory",
+                "undo",
+                str(written.change_id),
+                *options,
+            ]
+        )
+        output.say(
+            f"Removed {count(len(written.outcomes), 'entry', 'entries')} from {written.page.name}. To undo: {undo}"
+        )
+    if not emptied:
+        output.say("There was nothing to remove.")
 
 
 def _write(app: App, operation: Operation, target: Target, who: Who, as_json: bool) -> None:

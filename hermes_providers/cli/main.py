@@ -41,6 +41,11 @@ class _Top(click.Group):
         except HermesError as error:
             output.note(f"Error: {error}", "red")
             raise SystemExit(2 if isinstance(error, UsageError) else 1) from None
+        except OSError as error:
+            if isinstance(error, BrokenPipeError):
+                raise
+            output.note(f"Error: {error}. Check permissions and free space, then try again.", "red")
+            raise SystemExit(1) from None
         finally:
             log.removeHandler(handler)
 

@@ -32,8 +32,12 @@ def _stdout() -> TextIO:
     return stream
 
 
+def _printable(text: str) -> str:
+    return _CONTROL.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
+
+
 def _echo(text: str, colour: str | None, stream: TextIO) -> None:
-    text = _CONTROL.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
+    text = _printable(text)
     if colour and not os.environ.get("NO_COLOR"):
         text = click.style(text, fg=colour)
     click.echo(text, file=stream)
@@ -90,7 +94,7 @@ def confirm(question: str, yes: bool, *, default: bool = False) -> None:
     if yes:
         return
     try:
-        agreed = click.confirm(question, default=default, err=True)
+        agreed = click.confirm(_printable(question), default=default, err=True)
     except click.Abort:
         if interactive():
             raise

@@ -64,14 +64,9 @@ def _row(change: Change) -> tuple[str, ...]:
     if change.action == "replace":
         text += f"\nwas: {preview(change.previous or '', 95)}"
     action = f"{change.action}{' (undone)' if change.undone else ''}"
-    return (
-        change.id,
-        output.when(change.when),
-        _BY.get(change.origin, change.origin),
-        change.target,
-        action,
-        text,
-    )
+    by = _BY.get(change.origin, change.origin) + (f" ({change.author})" if change.author else "")
+    file = change.target if change.project is None else f"project {change.project}"
+    return change.id, output.when(change.when), by, file, action, text
 
 
 @click.command(cls=TextCommand)

@@ -49,6 +49,8 @@ def setup(app: App, name: str | None, assignments: tuple[str, ...], yes: bool) -
         proof = trial.prove()
         trial.save()
     output.say(proof.summary)
+    for variable in trial.unsaved_secrets():
+        output.note(f"{variable} comes from this shell. To save it, run `{command()} config set {variable} VALUE`.")
     allowed = max(options.get("memory", "recall_timeout"), trial.values["timeout"] or 0)
     if proof.recall_seconds is not None and proof.recall_seconds > allowed / 2:
         output.note(

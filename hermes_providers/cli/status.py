@@ -3,7 +3,7 @@
 import click
 
 from hermes_providers.cli import output
-from hermes_providers.cli.app import App, Who, pass_app, who_options
+from hermes_providers.cli.app import App, Who, pass_app, who_options, whose
 from hermes_providers.config.command import command
 from hermes_providers.host.health import ProviderStatus
 from hermes_providers.manager import Status
@@ -38,6 +38,8 @@ def _as_data(report: Status) -> dict[str, object]:
 
 def _print(report: Status) -> None:
     rows = [("Profile", f"{report.profile} ({report.home})")]
+    if not report.scope.is_owner:
+        rows.append(("Memory of", whose(report.scope)))
     for page in report.pages:
         off = "" if page.target in report.enabled else " (switched off)"
         rows.append((page.name, f"{count(len(page.entries), 'entry', 'entries')}, {page.usage}{off}"))

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from hermes_providers.config import files
 
-_SECRET_NAME = re.compile(r"(^|[_-])((api)?key|token|secret|password|passwd|credentials?)$", re.IGNORECASE)
+_SECRET_NAME = re.compile(r"(^|[_-])((api)?key|token|secret|password|passwd|passphrase|credentials?)$", re.IGNORECASE)
 
 
 def is_secret_name(name: str) -> bool:

@@ -33,6 +33,9 @@ def get(home: Path, key: str) -> Any:
     value = options.variable(key) if _VARIABLE.fullmatch(key) else document.lookup(_with_defaults(options), keys)
     if value is None:
         raise ConfigError(f"{key} is not set.{_suggestion(key)}")
+    # Only its provider knows whether a variable is a secret, so all are taken for one unless plainly not.
+    if _VARIABLE.fullmatch(key) and not key.endswith(("URL", "HOST", "ENDPOINT", "_ID", "MODE")):
+        return HIDDEN
     return _masked(keys[-1], value, options.secrets)
 
 
@@ -49,7 +52,7 @@ def assign(home: Path, key: str, text: str) -> Path:
         raise UsageError("The value is not valid Unicode. Check your terminal's encoding.")
     if _VARIABLE.fullmatch(key):
         dotenv.update(home, {key: text})
-    elif dotenv.is_secret_name(keys[-1]) and not rule(keys) and not re.fullmatch(r"(\$\{\w+\})?", text):
+    elif not rule(keys) and _masked(keys[-1], text, set()) != text:
         variable = _variable_for(keys)
         editing.update(home, {tuple(keys): f"${{{variable}}}"})
         dotenv.update(home, {variable: text})
@@ -62,7 +65,13 @@ def assign(home: Path, key: str, text: str) -> Path:
 def unset(home: Path, key: str) -> bool:
     """Remove a setting, and the secret behind it if there is one. False if it was not set."""
     options, keys = Options.read(home), split(key)
-    variable = key if _VARIABLE.fullmatch(key) else _variable_for(keys) if dotenv.is_secret_name(keys[-1]) else ""
+    variable = key if _VARIABLE.fullmatch(key) else _variable_for(keys)
+    if not (
+        variable == key
+        or dotenv.is_secret_name(keys[-1])
+        or document.lookup(options.config, keys) == f"${{{variable}}}"
+    ):
+        variable = ""
     in_config = document.lookup(options.config, keys, editing.UNSET) is not editing.UNSET
     if in_config:
         editing.update(home, {tuple(keys): editing.UNSET})

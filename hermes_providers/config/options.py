@@ -3,7 +3,7 @@
 import math
 import os
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
@@ -203,7 +203,9 @@ class Options:
 
     @property
     def secrets(self) -> set[str]:
-        return {value for name, value in self.dotenv.items() if dotenv.is_secret_name(name)}
+        """The secrets in `.env`, but for plain words such as `postgres`, which would be masked in all prose."""
+        values = (value for name, value in self.dotenv.items() if dotenv.is_secret_name(name))
+        return {value for value in values if not re.fullmatch(r"[a-z]{0,11}", value)}
 
     def _expand(self, value: Any) -> Any:
         if isinstance(value, list):
@@ -236,6 +238,14 @@ class Options:
             self.get("memory", "sources", str(source))
         for name in self.providers:
             self._section("plugins", name)
+
+    def check_provider_keys(self, name: str, declared: Collection[str]) -> None:
+        """Warn of settings that the provider does not have. One may be a misspelt switch."""
+        known = {"send_turns", "timeout", *declared}
+        for key in sorted(set(map(str, self._section("plugins", name))) - known):
+            warning = f"plugins.{name}.{key} in config.yaml has no effect. There is: {', '.join(sorted(known))}."
+            if warning not in self.warnings:
+                self.warnings.append(warning)
 
     def _suggest(self, key: str, known: set[str]) -> None:
         """Hermes Agent has keys of its own here, so only a near miss is worth a word."""

@@ -10,7 +10,7 @@ from hermes_providers.entries.draft import Draft
 from hermes_providers.errors import Refused
 from hermes_providers.guard.scan import scan
 from hermes_providers.storage.records import Change, Entry
-from hermes_providers.text import preview, storable, unix_newlines
+from hermes_providers.text import fold, preview, storable, unix_newlines
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,7 +53,8 @@ def apply(draft: Draft, operation: Operation) -> Outcome:
     entry = _select(old_text, draft.live, draft)
     if action == "patch":
         return Outcome("patched", _rewrite(draft, entry, _patched(entry, old_text, content)), entry.content)
-    _protect_other_lines(entry, old_text, action)
+    if entry.unsplit and action != "archive" and fold(old_text) not in (entry.id, fold(entry.content)):
+        return _edit_lines(draft, entry, old_text, content if action == "replace" else "")
     if action == "replace":
         return Outcome("replaced", _rewrite(draft, entry, content), entry.content)
     if action == "remove":
@@ -138,7 +139,7 @@ def _add(draft: Draft, content: str) -> Outcome:
 def _restore(draft: Draft, old_text: str) -> Outcome:
     if not draft.set_aside():
         raise Refused(f"{draft.shelf.filename} has no archived entries.", "no_match")
-    return Outcome("restored", draft.move(_select(old_text, [], draft), "live"))
+    return Outcome("restored", draft.move(_select(old_text, [], draft, "archived entry"), "live"))
 
 
 def _rewrite(draft: Draft, entry: Entry, content: str) -> Entry:
@@ -171,7 +172,7 @@ def _patched(entry: Entry, old_text: str, content: str) -> str:
     return entry.content[:start] + content + entry.content[end:]
 
 
-def _select(old_text: str, live: Sequence[Entry], draft: Draft) -> Entry:
+def _select(old_text: str, live: Sequence[Entry], draft: Draft, kind: str = "entry") -> Entry:
     _, found = matching.matches(old_text, live, draft.set_aside)
     if len(found) > 1:
         raise Refused(
@@ -182,7 +183,7 @@ def _select(old_text: str, live: Sequence[Entry], draft: Draft) -> Entry:
     if not found:
         closest = matching.nearest(old_text, [*live, *draft.set_aside()])
         raise Refused(
-            f"No {'' if live or not closest else 'archived '}entry of {draft.shelf.filename} has "
+            f"No {kind} of {draft.shelf.filename} has "
             f"{preview(old_text)!r}. Check the target, and copy a piece of the entry exactly.",
             "no_match",
             closest_entries=[shown(entry) for entry in closest],
@@ -190,13 +191,17 @@ def _select(old_text: str, live: Sequence[Entry], draft: Draft) -> Entry:
     return found[0]
 
 
-def _protect_other_lines(entry: Entry, old_text: str, action: str) -> None:
-    if entry.unsplit and action != "archive" and "\n" not in old_text.strip() and old_text.strip() != entry.id:
-        lines = sum(1 for line in entry.content.split("\n") if line.strip())
+def _edit_lines(draft: Draft, entry: Entry, old_text: str, content: str) -> Outcome:
+    """Of notes written by hand with no separator, remove or replace only whole lines, and only those named."""
+    lines, named = entry.content.split("\n"), [fold(line) for line in old_text.strip().split("\n")]
+    starts = [n for n in range(len(lines)) if [fold(line) for line in lines[n : n + len(named)]] == named]
+    if len(starts) != 1:
         raise Refused(
-            f"That is one of {lines} lines that were written with no '§' between them, so they are a single "
-            f"entry and the others would go too. Patch that line, put a line with only '§' between the notes "
-            f"in the file, or {action} them all by their id, {entry.id}.",
+            f"That is in one of {sum(1 for line in lines if line.strip())} lines that were written with no '§' between "
+            f"them, so they are a single entry. Give the whole line to change only that line, or the entry's id, "
+            f"{entry.id}, for them all.",
             "ambiguous",
             matches=[shown(entry)],
         )
+    lines[starts[0] : starts[0] + len(named)] = [content.strip()] if content else []
+    return Outcome("patched", _rewrite(draft, entry, "\n".join(lines)), entry.content)

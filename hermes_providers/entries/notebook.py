@@ -87,8 +87,11 @@ class Notebook:
             for shelf, view in views
         ]
 
+    def is_current(self) -> bool:
+        return all(map(self._store.is_current, self._shelves))
+
     def refresh(self) -> None:
-        """Notice hand edits, without ever waiting."""
+        """Take in hand edits, without waiting for a writer."""
         for shelf in self._shelves:
             self._store.refresh(shelf, patience=0)
 
@@ -123,7 +126,15 @@ class Notebook:
                 raise self._with_entries(refusal, draft, before) from None
             return outcomes
 
-        return self._written(*self._store.change(shelf, self._actor, edit))
+        try:
+            return self._written(*self._store.change(shelf, self._actor, edit))
+        except Refused as refusal:
+            other = Shelf(self.space, "user" if target == "memory" else "memory")
+            missed = refusal.reason == "no_match" and len(operations) == 1 and other.target in self._options.targets
+            if missed and self._strength(other, operations[0]) != matching.NO_MATCH:
+                message = f"{refusal} It is in {other.filename}: use the target {other.target!r}."
+                raise Refused(message, refusal.reason, **refusal.details) from None
+            raise
 
     def undo(self, id: str | None = None) -> list[Change]:
         """Reverse a batch, the last one to touch the entry `id`, or the last of all. Returns its changes."""
@@ -146,22 +157,27 @@ class Notebook:
         self._store.change(shelf, self._actor._replace(origin="undo"), edit, undoes=batch)
         return changes
 
+    def resettable(self, targets: Sequence[Target] = TARGETS) -> list[Page]:
+        """What `reset` would remove, file by file, archived entries included."""
+        pages = []
+        for shelf in self._reset_shelves(targets):
+            entries = [*self._store.view(shelf).live, *self._store.ledger.entries(shelf, "archived", "held")]
+            pages += [self._page(shelf, entries)] if entries else []
+        return pages
+
     def reset(self, targets: Sequence[Target] = TARGETS) -> list[Written]:
         """Remove every entry, archived ones too: in a project, just its own; else those of the whole space."""
-        shelves = [
-            *self._shelves,
-            *(shelf for shelf in self._store.ledger.shelves() if shelf.space == self.space),
-        ]
 
         def edit(draft: Draft) -> list[Outcome]:
             doomed = [*reversed(draft.live), *draft.set_aside()]
             return [Outcome("removed", draft.move(entry, "removed"), entry.content) for entry in doomed]
 
-        return [
-            self._written(*self._store.change(shelf, self._actor, edit))
-            for shelf in dict.fromkeys(shelves)
-            if shelf.target in targets and self.scope.project in (None, shelf.project)
-        ]
+        return [self._written(*self._store.change(shelf, self._actor, edit)) for shelf in self._reset_shelves(targets)]
+
+    def _reset_shelves(self, targets: Sequence[Target]) -> list[Shelf]:
+        stored = (shelf for shelf in self._store.ledger.shelves() if shelf.space == self.space)
+        shelves = dict.fromkeys([*self._shelves, *stored])
+        return [shelf for shelf in shelves if shelf.target in targets and self.scope.project in (None, shelf.project)]
 
     def _require_enabled(self, target: Target) -> None:
         if target not in TARGETS:
@@ -184,13 +200,12 @@ class Notebook:
             return shared if all(format.trim(operation.content) in known for operation in operations) else own
         if any(operation.action == "add" for operation in operations):
             return own
+        return min((own, shared), key=lambda shelf: self._strength(shelf, operations[0]))
 
-        def strength(shelf: Shelf) -> int:
-            live = [] if operations[0].action == "restore" else self._store.view(shelf).live
-            aside = self._store.ledger.entries(shelf, "archived", "held")
-            return matching.matches(operations[0].old_text, live, lambda: aside)[0]
-
-        return min((own, shared), key=strength)
+    def _strength(self, shelf: Shelf, operation: Operation) -> int:
+        live = [] if operation.action == "restore" else self._store.view(shelf).live
+        aside = self._store.ledger.entries(shelf, "archived", "held")
+        return matching.matches(operation.old_text, live, lambda: aside)[0]
 
     def _with_entries(self, refusal: Refused, draft: Draft, live: list[Entry]) -> Refused:
         """Add the file's present state to a refusal that a retry could overcome."""
@@ -198,7 +213,7 @@ class Notebook:
             return refusal
         if refusal.reason == "overflow":
             for change in draft.changes:
-                if change.state == "live":
+                if change.action in ("add", "replace"):
                     self._store.ledger.note_unsaved(draft.shelf, change.content)
         usage = f"{draft.size_before:,}/{draft.limit:,}"
         entries = [edits.shown(entry) for entry in live]

@@ -40,6 +40,7 @@ class View(NamedTuple):
     live: list[Entry]
     held: list[Entry]
     reading: Reading
+    settled: bool = True
 
 
 class Store:
@@ -63,12 +64,15 @@ class Store:
             with self.files.lock(shelf, patience):
                 return self._reconcile(shelf, patience)
         except LockBusy:
-            return self._follow(shelf, self._read(shelf), known)[0]
+            return self._follow(shelf, self._read(shelf), known)[0]._replace(settled=False)
 
-    def refresh(self, shelf: Shelf, patience: float = READ_PATIENCE) -> None:
-        """Notice a hand edit. It costs one `stat` when there is none."""
-        if shelf not in self._seen or self._seen[shelf] != self.files.stamp(shelf):
-            self.view(shelf, patience)
+    def is_current(self, shelf: Shelf) -> bool:
+        """Whether the file is as the ledger last saw it. This costs one `stat`."""
+        return shelf in self._seen and self._seen[shelf] == self.files.stamp(shelf)
+
+    def refresh(self, shelf: Shelf, patience: float = READ_PATIENCE) -> bool:
+        """Take in a hand edit, if there is one. False if the file is still being written."""
+        return self.is_current(shelf) or self.view(shelf, patience).settled
 
     def seen(self) -> list[Shelf]:
         return list(self._seen.copy())
@@ -178,7 +182,8 @@ class Store:
         entries = {entry.content: entry for entry in draft.set_aside() + draft.live}
         for text in reading.texts:
             if text not in entries:
-                entries[text] = draft.create(text, unsplit=len(present) == 1 and "\n" in text)
+                appended = any(text.startswith(entry.content) and "\n" in text[len(entry.content) :] for entry in lost)
+                entries[text] = draft.create(text, unsplit=appended or (len(present) == 1 and "\n" in text))
             elif entries[text].state != "live":
                 entries[text] = draft.move(entries[text], "live")
         held = [entry for entry in draft.set_aside() if entry.state == "held"]

@@ -33,6 +33,9 @@ def prepare(
     starts = [
         n for n, item in enumerate(listed) if item["role"] == "user" and fence.strip(item["content"]).strip() == bare
     ]
+    if not starts and listed and listed[0]["role"] == "user":
+        # A conversation whose last question was decorated, or had an attachment.
+        starts = [n for n, item in enumerate(listed) if item["role"] == "user"]
     between = listed[starts[-1] + 1 :] if starts else listed
     if between and between[-1] == {"role": "assistant", "content": answered}:
         between = between[:-1]
@@ -78,6 +81,10 @@ def _message(item: Any) -> Message:
     if not isinstance(given.get("role"), str):
         raise UsageError('Every message must be a dictionary with a "role".')
     message: Message = {"role": _label(given["role"]), "content": _text(given.get("content"))}
+    parts = given.get("content")
+    if isinstance(parts, list) and parts and all(_fields(part).get("type") == "tool_result" for part in parts):
+        # Some model APIs put tool output in the user's mouth.
+        message["role"] = "tool"
     message |= {key: _label(given[key]) for key in ("name", "tool_call_id") if given.get(key)}
     if calls := given.get("tool_calls"):
         message["tool_calls"] = [

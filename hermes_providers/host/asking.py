@@ -28,14 +28,17 @@ class Gate:
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._timeouts = 0
+        self._missed = 0.0
         self._overdue = 0
         self._probes = 0
         self._running_probes = 0
         self._next_probe = 0.0
 
-    def admit(self) -> Literal["call", "probe", "skip"]:
+    def admit(self, timeout: float) -> Literal["call", "probe", "skip"]:
         with self._lock:
-            if self._timeouts == 0 or (self._timeouts == 1 and not self._overdue):
+            # One caller's impatience says nothing to another who will wait much longer.
+            excused = not self._overdue or (not self._probes and timeout > 2 * self._missed)
+            if self._timeouts == 0 or (self._timeouts == 1 and excused):
                 return "call"
             if (now := time.monotonic()) < self._next_probe:
                 return "skip"
@@ -46,8 +49,9 @@ class Gate:
             self._next_probe = now + max(min(0.05 * 2 ** min(self._probes, 10), _MAX_PROBE_GAP), thinning)
             return "probe"
 
-    def timed_out(self, call: Future[Any]) -> None:
+    def timed_out(self, call: Future[Any], timeout: float) -> None:
         with self._lock:
+            self._missed = timeout
             self._timeouts += 1
             self._overdue += 1
         call.add_done_callback(self._came_back)
@@ -96,7 +100,7 @@ class Question(Generic[T]):
             elif hook not in provider.traits.hooks:
                 continue
             gate = asker.gates[provider.name, hook]
-            if (admitted := gate.admit()) == "skip":
+            if (admitted := gate.admit(allowed)) == "skip":
                 self._calls[provider.name] = _SKIPPED
                 continue
             probe = admitted == "probe"
@@ -117,7 +121,7 @@ class Question(Generic[T]):
             except Failed as failure:
                 answers.failures[name] = str(failure)
                 if isinstance(failure.error, TimeoutError) and time.monotonic() >= call.wait_until:
-                    call.gate.timed_out(call.future)
+                    call.gate.timed_out(call.future, call.timeout)
             except TimeoutError:
                 answers.failures[name] = self._late(self._providers[name], call)
         return answers
@@ -127,7 +131,7 @@ class Question(Generic[T]):
             return _SKIPPED
         if not provider.started:
             return "has not finished starting"
-        call.gate.timed_out(call.future)
+        call.gate.timed_out(call.future, call.timeout)
         return f"timed out: no answer within {call.timeout:g} s"
 
 

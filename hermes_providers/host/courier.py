@@ -5,17 +5,21 @@ import math
 import threading
 import time
 from functools import partial
+from typing import Literal, get_args
 
+from hermes_providers.config.command import command
 from hermes_providers.errors import EventRejected, NeedsAttention, StorageError, TryAgain
 from hermes_providers.host import events, schedule
 from hermes_providers.host.provider import Failed
 from hermes_providers.host.reader import Reader
 from hermes_providers.host.threads import Pool, spawn
 from hermes_providers.spaces import Spaces
-from hermes_providers.storage.journal import MAX_RETRY_AFTER, Claim, Lane, Later
+from hermes_providers.storage.journal import MAX_RETRY_AFTER, Claim, Kind, Lane, Later
 from hermes_providers.storage.local import Storage
 
 log = logging.getLogger("hermes_providers")
+
+Progress = Literal["done", "working", "stuck"]
 
 # How often to look for events that other processes journalled.
 POLL = 1.0
@@ -36,7 +40,8 @@ class Courier:
         self._spaces = spaces
         self._pool = pool
         self._timeout = max(timeout, self.provider.timeout)
-        self._schedule = schedule.Schedule()
+        self._schedules = {kind: schedule.Schedule() for kind in get_args(Kind)}
+        self._hurried = 0
         self._changed = threading.Condition()
         self._wake = threading.Event()
         self._inbox: set[Lane] = set()
@@ -57,36 +62,46 @@ class Courier:
     def hurry(self) -> None:
         """Retry everything at once, and keep backoffs short until `relax`."""
         with self._changed:
-            self._schedule.hurried += 1
-            self._schedule.kick()
+            self._hurried += 1
+            for each in self._schedules.values():
+                each.hurried = True
+                each.kick()
             if not self.reader.attached_at:
                 self._starting_since = self._starting_since or time.monotonic()
         self._wake.set()
 
     def relax(self) -> None:
         with self._changed:
-            self._schedule.hurried -= 1
+            self._hurried -= 1
+            for each in self._schedules.values():
+                each.hurried = self._hurried > 0
 
     def is_done(self) -> bool:
         return not self._journal.has_waiting(self.reader.id)
 
-    def is_working(self, began: float, deadline: float, patience: float, start_patience: float) -> bool:
+    def progress(self, began: float, deadline: float, patience: float, start_patience: float) -> Progress:
         """Whether waiting longer could get more delivered. Failures are put up with for `patience` seconds."""
-        now, since = time.monotonic(), self._starting_since
-        if not self.reader.attached_at:
-            # Until it has started, nobody knows whether its destination is new and owed everything.
-            if since is not None:
-                return now - since < (
-                    start_patience if self.is_done() else max(start_patience, min(patience, self._timeout))
-                )
-            return self.reader.may_recover and now - began < patience and not self.is_done()
-        if not self.reader.delivers or not (lanes := self._journal.lanes(self.reader.id, self.reader.destination)):
-            return False
+        now, since, reader = time.monotonic(), self._starting_since, self.reader
+        attached = reader.attached_at
+        # Until it has started, nobody knows whether its destination is new and owed everything.
+        if not attached and since and now - since < max(start_patience, self._timeout if patience else 0):
+            return "working"
+        if self.is_done():
+            return "done"
+        if not attached:
+            return "working" if not since and reader.may_recover and now - began < patience else "stuck"
+        if not reader.delivers:
+            return "stuck"
         with self._changed:
-            if fresh := [lane for lane in lanes if lane not in self._schedule]:
-                self._inbox.update(fresh)
-                self._wake.set()
-            return bool(fresh) or self._schedule.hopeful(now, deadline, patience, self._timeout)
+            if self._hopeful(deadline, patience):
+                return "working"
+        lanes = self._journal.lanes(reader.id, reader.destination)
+        if not lanes:
+            reader.refresh()
+            return "stuck" if reader.off or reader.moved else "working"
+        with self._changed:
+            self._offer(lanes)
+            return "working" if self._hopeful(deadline, patience) else "stuck"
 
     def wait_for_change(self, seconds: float) -> None:
         with self._changed:
@@ -97,14 +112,15 @@ class Courier:
         with self._changed:
             self._closed = True
             self._wake.set()
-            self._changed.wait_for(lambda: not self._schedule.busy, grace)
-        self._report_overdue(1.0)
+            self._changed.wait_for(lambda: not any(each.busy for each in self._schedules.values()), grace)
+        self._report_overdue(1.0, f"had not answered when its program ended. `{command()} memory sync` waits longer.")
         self.reader.close()
 
     def _run(self) -> None:
         if not self._start() or not self.reader.delivers:
             return
-        self._schedule.workers = 1 if self.provider.traits.serial else schedule.WORKERS
+        for each in self._schedules.values():
+            each.workers = 1 if self.provider.traits.serial else schedule.WORKERS
         next_poll = 0.0
         while not self._closed:
             self._let_writers_finish()
@@ -112,19 +128,37 @@ class Courier:
             if time.monotonic() >= next_poll:
                 self._poll()
                 next_poll = time.monotonic() + min(POLL, self._timeout)
-            with self._changed:
-                while self._inbox:
-                    self._schedule.offer(self._inbox.pop())
-                lanes, again = ([], 0.0) if self._closed else self._schedule.take(time.monotonic())
+            self._wake.wait(max(0.0, min(self._dispatch(), next_poll) - time.monotonic()))
+
+    def _dispatch(self) -> float:
+        """Start the workers that are due, and return when more will be."""
+        soonest, now = math.inf, time.monotonic()
+        with self._changed:
+            while self._inbox:
+                lane = self._inbox.pop()
+                self._schedules[lane.kind].offer(lane, now, written=True)
+            for each in () if self._closed else self._schedules.values():
+                lanes, again = each.take(now)
+                soonest = min(soonest, again)
                 for lane in lanes:
                     self._leases.retain()
                     self._pool.submit(partial(self._work, lane))
-            self._wake.wait(max(0.0, min(again, next_poll) - time.monotonic()))
+        return soonest
+
+    def _hopeful(self, deadline: float, patience: float) -> bool:
+        now = time.monotonic()
+        return any(each.hopeful(now, deadline, patience, self._timeout) for each in self._schedules.values())
+
+    def _offer(self, lanes: list[Lane]) -> None:
+        for lane in lanes:
+            self._schedules[lane.kind].offer(lane, time.monotonic(), written=lane in self._inbox)
+        if lanes:
+            self._wake.set()
 
     def _let_writers_finish(self) -> None:
         """Delivery competes with the caller for the interpreter and the database, so it yields to a burst."""
         for _ in range(round(MAX_LINGER / LINGER)):
-            if self._schedule.hurried or time.monotonic() - self._notified > LINGER:
+            if self._hurried or time.monotonic() - self._notified > LINGER:
                 return
             time.sleep(LINGER)
 
@@ -140,7 +174,7 @@ class Courier:
                     break
                 self._wake.clear()
             failures += 1
-            wait = schedule.HURRIED_BACKOFF if self._schedule.hurried else 1 + schedule.backoff(failures)
+            wait = schedule.HURRIED_BACKOFF if self._hurried else 1 + schedule.backoff(failures)
             self._wake.wait(wait if self.reader.may_recover else schedule.PAUSE)
         if self._closed:
             # The manager closed while the provider was starting, so it falls to this thread to stop it.
@@ -149,44 +183,48 @@ class Courier:
 
     def _poll(self) -> None:
         try:
-            self._inbox.update(self._journal.lanes(self.reader.id, self.reader.destination))
-            self._report_overdue(self._timeout)
+            self.reader.refresh()
+            lanes = self._journal.lanes(self.reader.id, self.reader.destination)
+            with self._changed:
+                self._offer(lanes)
+            self._report_overdue(self._timeout, f"timed out: no answer within {self._timeout:g} s")
         except StorageError as error:
             log.warning("Delivery to %r is held up. %s", self.provider.name, error)
 
-    def _report_overdue(self, timeout: float) -> None:
+    def _report_overdue(self, timeout: float, error: str) -> None:
         with self._changed:
             late = [claim for claim, began in self._calls.values() if time.monotonic() - began > timeout]
             for claim in late:
                 del self._calls[claim.lane]
-                self._schedule.mark_overdue(claim.lane)
+                self._schedules[claim.lane.kind].mark_overdue(claim.lane)
         for claim in late:
-            self._journal.overdue(claim, f"timed out: no answer within {timeout:g} s")
+            self._journal.overdue(claim, error)
 
     def _work(self, lane: Lane) -> None:
         try:
             if all(not self._closed and self._deliver_next(lane) for _ in range(BATCH)):
-                self._inbox.add(lane)
+                with self._changed:
+                    self._schedules[lane.kind].offer(lane, time.monotonic())
         except Exception as error:  # noqa: BLE001 - the event is safe in the journal; back off, do not spin
             if not self._closed:
                 log.warning("Delivery to %r is held up. %s", self.provider.name, error)
             with self._changed:
-                self._schedule.failed(lane, time.monotonic())
+                self._schedules[lane.kind].failed(lane, time.monotonic())
         finally:
             self._leases.release()
             with self._changed:
-                self._schedule.finished(lane)
+                self._schedules[lane.kind].finished(lane)
                 self._changed.notify_all()
             self._wake.set()
 
     def _deliver_next(self, lane: Lane) -> bool:
         """Deliver or park the lane's first event. False if there is none, or it has to wait."""
-        claim = self._journal.claim(self.reader.id, self.reader.destination, lane)
+        claim = self._journal.claim(self.reader.id, self.reader.destination, lane, volatile=self.reader.volatile)
         if claim is None:
             return False
         with self._changed:
             if isinstance(claim, Later):
-                self._schedule.postponed(lane, claim, time.monotonic())
+                self._schedules[lane.kind].postponed(lane, claim, time.monotonic())
                 return False
             self._calls[lane] = (claim, time.monotonic())
         try:
@@ -201,14 +239,16 @@ class Courier:
             with self._changed:
                 self._calls.pop(lane, None)
         with self._changed:
-            self._schedule.succeeded(lane)
+            self._schedules[lane.kind].succeeded(lane)
         return True
 
     def _keep(self, claim: Claim, failure: Failed) -> None:
         paused, retry_after = isinstance(failure.error, NeedsAttention), _retry_after(failure.error)
         self._journal.failed(claim, str(failure), paused=paused, retry_after=retry_after)
         with self._changed:
-            self._schedule.failed(claim.lane, time.monotonic(), paused=paused, retry_after=retry_after)
+            self._schedules[claim.lane.kind].failed(
+                claim.lane, time.monotonic(), paused=paused, retry_after=retry_after
+            )
 
 
 def _retry_after(error: BaseException | None) -> float:

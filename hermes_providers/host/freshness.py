@@ -27,7 +27,8 @@ class Freshness:
             )
             if entry is not None:
                 return self._by_entry(item, entry, reader)
-            if self._ledger.is_elsewhere(self._space, item.ref):
+            retired = self._readers.is_retired(reader.id, reader.destination, self._space, item.ref)
+            if retired or self._ledger.is_elsewhere(self._space, item.ref):
                 return None
         return self._by_text(item)
 

@@ -10,8 +10,9 @@ from hermes_providers.storage.readers import Backlog, Readers
 from hermes_providers.text import count
 
 HEALTH_TIMEOUT = 4.0
+_STARTING = "has not finished starting. If it is only slow, run `{} config set plugins.{}.timeout 30`."
 
-State = Literal["ok", "failing", "paused", "parked", "unavailable", "not loaded"]
+State = Literal["ok", "failing", "paused", "parked", "unavailable", "not loaded", "off"]
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -26,24 +27,28 @@ class ProviderStatus(Backlog):
 
 def survey(host: Host, readers: Readers, *, check: bool) -> list[ProviderStatus]:
     """This manager's providers, then any others that the journal owes events to."""
+    host.refresh()
     answers = host.ask("health", replies.text, HEALTH_TIMEOUT).answers() if check else None
     report = []
     for name, reader in host.readers.items():
         provider, backlog = reader.provider, readers.backlog(name, reader.id)
         state, detail = _delivery(backlog)
-        if not provider.started:
-            state, detail = "unavailable", provider.failure or "has not finished starting"
+        if reader.off:
+            state, detail = "off", "it was turned off after this manager started"
+        elif not provider.started:
+            state, detail = "unavailable", f"it {provider.failure or _STARTING.format(command(), name)}"
         elif answers and name in answers.failures and state != "paused":
             state, detail = "failing", answers.failures[name]
         elif reader.moved:
             backlog = replace(backlog, paused=True)
             state, detail = (
                 "paused",
-                f"its store is new or has moved, and is yet to be filled. Run `{command()} memory sync`.",
+                f"its store is new, or is not the one being filled. Run `{command()} memory sync`, and restart "
+                "any program that started before the change.",
             )
         elif answers and state == "ok":
-            detail = provider.masked(answers.replies.get(name, ""))
-        report.append(_status(name, state, state == "ok", detail, backlog))
+            detail = provider.summary(answers.replies.get(name, ""))
+        report.append(_status(name, state, state in ("ok", "off"), detail, backlog))
     for name in readers.names():
         if name not in host.readers:
             backlog = readers.backlog(name, name)

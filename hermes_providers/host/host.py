@@ -43,7 +43,8 @@ class Host:
         storage.readers.sweep()
         if plugins is None:
             plugins = dict.fromkeys(options.providers, PACKAGED)
-            storage.readers.suspend_unlisted(plugins)
+            if deliver:
+                storage.readers.suspend_unlisted(plugins)
         self.providers = [Provider(name, options, self._secrets, plugin) for name, plugin in plugins.items()]
         self.readers = {
             each.name: Reader(each, storage.readers, spaces.profile_id, deliver=deliver) for each in self.providers
@@ -66,7 +67,12 @@ class Host:
         **arguments: object,
     ) -> Question[T]:
         """Call a hook on every provider at once, or on `only` some."""
-        return self._asker.ask(self.providers if only is None else only, hook, read, timeout, **arguments)
+        asked = [each for each in (self.providers if only is None else only) if not self.readers[each.name].off]
+        return self._asker.ask(asked, hook, read, timeout, **arguments)
+
+    def refresh(self) -> None:
+        for reader in self.readers.values():
+            reader.refresh()
 
     def run(self, job: Callable[[], T], timeout: float) -> T:
         """Run plugin code off the caller's thread. Raises TimeoutError if it is still running at the end."""
@@ -83,31 +89,31 @@ class Host:
             courier.provider.settled.wait(max(0.0, self._asker.created + allowed - time.monotonic()))
             if courier.reader.volatile and courier.provider.started:
                 began = courier.reader.attached_at or time.monotonic()
-                while time.monotonic() < began + _FILL_SECONDS and courier.is_working(
-                    began, began + _FILL_SECONDS, 0, _FILL_SECONDS
-                ):
+                until = began + _FILL_SECONDS
+                while time.monotonic() < until and courier.progress(began, until, 0, _FILL_SECONDS) == "working":
                     courier.wait_for_change(0.005)
 
     def drain(self, timeout: float, patience: float, tick: Callable[[], None] = lambda: None) -> bool:
         """Retry at once, and wait while that gets somewhere. True if nothing is left waiting."""
         began = time.monotonic()
         deadline, pause = began + timeout, 0.002
+        # Once seen with nothing waiting, a provider has all that came before this call, whatever others write since.
+        behind = list(self._couriers)
         for courier in self._couriers:
             courier.hurry()
         try:
             while (left := deadline - time.monotonic()) > 0:
-                working = [
-                    each for each in self._couriers if each.is_working(began, deadline, patience, self._start_timeout)
-                ]
+                progress = {each: each.progress(began, deadline, patience, self._start_timeout) for each in behind}
+                behind = [each for each in behind if progress[each] != "done"]
                 tick()
-                if not working:
+                if (working := next((each for each in behind if progress[each] == "working"), None)) is None:
                     break
-                working[0].wait_for_change(min(pause, left))
+                working.wait_for_change(min(pause, left))
                 pause = min(pause * 1.5, 0.1)
         finally:
             for courier in self._couriers:
                 courier.relax()
-        return all(courier.is_done() for courier in self._couriers)
+        return all(courier.is_done() for courier in behind)
 
     def close(self) -> None:
         try:

@@ -70,10 +70,10 @@ def _excerpt(text: str, query: str, width: int) -> str:
         return text
     from hermes_providers import lexical
 
-    step = max(width // 2, 1)
-    starts = range(0, len(text), step)
-    best = lexical.rank(query, [text[start : start + width - 2] for start in reversed(starts)], 1)
-    start = min(starts[-1 - best[0][0]], len(text) - width + 1) if best else 0
+    # Plain searches, since this runs after the deadline and a text can be long. A stem's last letter may not be in it.
+    words = [term[:-1] if len(term) > 4 else term for term in lexical.query_terms(query)[:32]]
+    windows = ((start, text[start : start + width - 2].casefold()) for start in range(0, len(text), max(width // 2, 1)))
+    start = min(max(windows, key=lambda window: sum(map(window[1].__contains__, words)))[0], len(text) - width + 1)
     if start == 0:
         return text[: width - 1] + "…"
     piece = text[start : start + width - 1]

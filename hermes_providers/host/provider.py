@@ -1,5 +1,6 @@
 """One provider as the host holds it. Every call into plugin code goes through here."""
 
+import copy
 import hashlib
 import inspect
 import json
@@ -21,7 +22,7 @@ from hermes_providers.config.options import Options
 from hermes_providers.errors import HermesError, PluginError
 from hermes_providers.guard.secrets import mask
 from hermes_providers.host import discovery, replies, settings
-from hermes_providers.host.threads import Loop
+from hermes_providers.host.threads import Loop, Turnstile
 from hermes_providers.storage import disk
 from hermes_providers.text import preview, storable
 from hermes_providers.values import Setting
@@ -74,7 +75,7 @@ class Provider:
         self._secrets = secrets
         self._plugin = plugin
         self._hooks: Any = None
-        self._serial = threading.Lock()
+        self._serial = Turnstile()
         self._stopping = threading.Lock()
         self._loop = Loop()
 
@@ -95,7 +96,9 @@ class Provider:
 
     def current_settings(self) -> dict[str, Any]:
         options = self._options
-        existing = self.call("existing_settings", replies.mapping, home=options.home, config=options.config)
+        existing = self.call(
+            "existing_settings", replies.mapping, home=options.home, config=copy.deepcopy(options.config)
+        )
         return settings.current(self.name, self.traits.settings, options, existing)
 
     def start(self, values: Mapping[str, Any] | None = None) -> str:
@@ -107,6 +110,7 @@ class Provider:
         )
         folder = self._options.state_dir / "providers" / self.name
         with self._contained("could not start: "):
+            self._options.check_provider_keys(self.name, [each.key for each in declared])
             values = settings.checked(self.name, declared, values)
             if "on_start" in self.traits.hooks:
                 with disk.explained("create", folder):
@@ -132,7 +136,7 @@ class Provider:
         if hook not in self.traits.hooks:
             return read(None)
         serial = self.traits.serial
-        if serial and not self._serial.acquire(timeout=-1 if until is None else max(0, until - time.monotonic())):
+        if serial and not self._serial.acquire(None if until is None else max(0, until - time.monotonic())):
             raise Failed("timed out behind its earlier calls", TimeoutError())
         try:
             with self._contained():
@@ -158,7 +162,12 @@ class Provider:
         self._loop.close()
 
     def masked(self, text: str) -> str:
-        return preview(mask(storable(text[:20_000]), self._secrets.copy()), 600)
+        """`text` without secrets."""
+        return mask(text, self._secrets.copy())
+
+    def summary(self, text: str) -> str:
+        """What the provider said, fit to show: short, on one line and without secrets."""
+        return preview(self.masked(storable(text[:20_000])), 600)
 
     def _import(self) -> object:
         if (target := discovery.target(self.name)) is None:
@@ -176,7 +185,7 @@ class Provider:
             raise Failed(prefix + str(failure), failure.error) if failure.error else failure from None
         except BaseException as error:  # noqa: BLE001 - a plugin may raise anything, SystemExit included
             place = _place(error) if not self.loaded else ""
-            reason = f"{prefix}{self.masked(_describe(error))}{place}"
+            reason = f"{prefix}{self.summary(_describe(error))}{place}"
             raise Failed(f"{reason.rstrip('.')}.{fix}" if fix else reason, error) from None
 
 
@@ -186,8 +195,8 @@ def _traits(plugin: object, hooks: frozenset[str]) -> Traits:
     declared = getattr(plugin, "settings", ())
     # A provider may well use that attribute for something of its own.
     declared = declared if isinstance(declared, list | tuple) else ()
-    if not all(isinstance(each, Setting) for each in declared):
-        raise PluginError("its `settings` must be a list of hermes_providers.Setting")
+    if not all(map(settings.is_well_formed, declared)):
+        raise PluginError("its `settings` must be a list of hermes_providers.Setting, with fields of the right types")
     description, sends = (
         value if isinstance(value := getattr(plugin, name, ""), str) else "" for name in ("description", "sends")
     )

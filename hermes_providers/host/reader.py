@@ -18,7 +18,9 @@ class Reader:
         self.provider = provider
         self.destination = ""
         self.attached_at: float | None = None
-        # Its settings point somewhere new, and this process, which only reads, has left delivery as it was.
+        # It has been turned off since this manager started.
+        self.off = False
+        # The journal has another destination for it: one process or the other has read newer settings.
         self.moved = False
         # The last attempt to start failed in a way that trying again soon might cure.
         self.may_recover = True
@@ -53,6 +55,14 @@ class Reader:
             provider.settled.set()
         return True
 
+    def refresh(self) -> None:
+        """Notice what other managers, or `switch_off`, have done to this reader."""
+        with self._lock:
+            if not self._closed:
+                active, destination = self._readers.standing(self.id)
+                self.off = not active
+                self.moved = bool(self.attached_at) and destination not in (None, self.destination)
+
     def close(self) -> None:
         with self._lock:
             self._closed = True
@@ -81,7 +91,7 @@ class Reader:
         with self._lock:
             if self._closed:
                 return
-            self.moved = not self.delivers and self._readers.destination(self.id) not in (
+            self.moved = not self.delivers and self._readers.standing(self.id)[1] not in (
                 None,
                 self.destination,
             )

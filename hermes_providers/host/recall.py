@@ -3,15 +3,14 @@
 from dataclasses import replace
 
 from hermes_providers.config.options import BUILT_IN, Options
+from hermes_providers.entries.archive import Archive
 from hermes_providers.errors import StorageError
-from hermes_providers.guard.scan import scan
 from hermes_providers.history.turns import clean
 from hermes_providers.host import merging, replies
 from hermes_providers.host.freshness import Freshness
 from hermes_providers.host.host import Host
 from hermes_providers.storage.local import Storage
-from hermes_providers.storage.records import space_of
-from hermes_providers.values import Recall, Recalled, Scope
+from hermes_providers.values import Recall, Scope
 
 MAX_QUERY_CHARACTERS = 4000
 
@@ -21,6 +20,7 @@ class Recaller:
         self._storage = storage
         self._host = host
         self._targets = options.targets
+        self._archive = Archive(storage.ledger, self._targets)
 
     def recall(self, query: str, scope: Scope, limit: int, max_chars: int, timeout: float, shown: str = "") -> Recall:
         """`shown` is the prompt: what stands in it is left out of the text, though not out of the items."""
@@ -37,7 +37,7 @@ class Recaller:
             limit=limit,
         )
         try:
-            archived = self._archived(query, scope, limit)
+            archived = self._archive.recall(query, scope, limit)
             answers = question.answers()
             freshness = Freshness(self._storage, scope, self._targets)
             lists = [
@@ -53,20 +53,6 @@ class Recaller:
         items = merging.fuse([*lists, archived], limit)
         new = [item for item in items if not _stands_in(shown, item.text)]
         return Recall(merging.render(new, query, max_chars), items, answers.failures)
-
-    def _archived(self, query: str, scope: Scope, limit: int) -> list[Recalled]:
-        entries = [
-            entry
-            for entry in self._storage.ledger.archived(space_of(scope), scope.project)
-            if entry.target in self._targets
-        ]
-        if not entries:
-            return []
-        from hermes_providers import lexical
-
-        ranked = lexical.rank(query, [entry.content for entry in entries], limit)
-        found = [(entries[index], score) for index, score in ranked if not scan(entries[index].content)]
-        return [Recalled(entry.content, score, BUILT_IN, "entry", entry.updated, entry.id) for entry, score in found]
 
 
 def _shortened(query: str) -> str:

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from hermes_providers.config.command import command
@@ -11,6 +11,16 @@ from hermes_providers.errors import NeedsAttention
 from hermes_providers.values import Setting
 
 _EXPECTED = {str: "text", int: "a whole number", float: "a number", bool: "true or false"}
+
+
+def is_well_formed(setting: object) -> bool:
+    return (
+        isinstance(setting, Setting)
+        and isinstance(setting.key, str)
+        and isinstance(setting.env, str | None)
+        and isinstance(setting.choices, Collection)
+        and setting.kind in _EXPECTED
+    )
 
 
 def variable_name(provider: str, setting: Setting) -> str:
@@ -59,7 +69,6 @@ def checked(provider: str, declared: Sequence[Setting], values: Mapping[str, Any
                 raise ValueError(f"{setting.key} is not set")
             result[setting.key] = None if value is None else typed(setting, value)
         except ValueError as error:
-            raise NeedsAttention(
-                f"{error}. Run `{command()} memory setup {provider} --set {setting.key}=VALUE`."
-            ) from None
+            how = "`, which asks for it" if value is None else f" --set {setting.key}=VALUE`"
+            raise NeedsAttention(f"{error}. Run `{command()} memory setup {provider}{how}.") from None
     return result

@@ -12,6 +12,7 @@ from typing import Any, Self, TypeVar
 from hermes_providers.config import dotenv, editing
 from hermes_providers.config.options import Options
 from hermes_providers.errors import PluginError
+from hermes_providers.guard.secrets import mask
 from hermes_providers.host import replies, settings
 from hermes_providers.host.provider import Failed, Provider
 from hermes_providers.host.threads import Pool
@@ -73,6 +74,19 @@ class Setup:
         self._chosen[key] = chosen
         self.values[key] = setting.default if chosen is None else chosen
 
+    def shown(self) -> dict[str, Any]:
+        """The settings in force, with secrets masked."""
+        hidden = {
+            key: "[masked]" for key, each in self.declared.items() if settings.is_secret(each) and self.values[key]
+        }
+        return {key: mask(value) if isinstance(value, str) else value for key, value in self.values.items()} | hidden
+
+    def unsaved_secrets(self) -> list[str]:
+        """The variables that hold a secret of this provider's only in the process's environment."""
+        secret = (each for each in self.traits.settings if settings.is_secret(each) and each.key not in self._chosen)
+        names = (settings.variable_name(self.name, each) for each in secret)
+        return [name for name in names if self.options.variable(name) and name not in self.options.dotenv]
+
     def disclosure(self) -> list[str]:
         """What will be sent, and where."""
         hooks, values = self.traits.hooks, self.values
@@ -81,14 +95,15 @@ class Setup:
             "each new turn of conversation, with secrets masked": "on_turn_end" in hooks and values["send_turns"],
             "each message, as the question to recall for": "prefetch" in hooks,
         }
-        public = {key: str(values[key]) for key, each in self.declared.items() if not settings.is_secret(each)}
+        public = {key: str(value) for key, value in self.shown().items()}
         where = re.sub(r"\{(\w+)\}", lambda match: public.get(match[1], match[0]), self.traits.sends)
         if not where:
             where = (
                 f"It goes to {values['base_url']}." if values.get("base_url") else "It does not say where that goes."
             )
-        lines = [f"{self.name} will be given:", *(f"  - {what}" for what, does in sent.items() if does)]
-        return [*lines, self._provider.masked(where)]
+        about = f" ({self.traits.description})" if self.traits.description else ""
+        lines = [f"{self.name}{about} will be given:", *(f"  - {what}" for what, does in sent.items() if does)]
+        return [*lines, self._provider.summary(where)]
 
     def prove(self) -> Proof:
         """Start the provider, check its health, then write and remove a record in a throw-away namespace."""
@@ -114,6 +129,10 @@ class Setup:
             if settings.is_secret(setting := self.declared[key]):
                 secrets[settings.variable_name(self.name, setting)] = None if value is None else str(value)
                 value = None
+            elif isinstance(value, str) and mask(value) != value:
+                # A URL with a password in it, say.
+                variable = settings.variable_name(self.name, setting)
+                secrets[variable], value = value, f"${{{variable}}}"
             changes["plugins", self.name, key] = editing.UNSET if value is None else value
         if enable:
             changes["memory", "providers"] = list(dict.fromkeys([*self.options.providers, self.name]))
@@ -130,11 +149,13 @@ class Setup:
             seen = self._comes_to_hold(True, scope, text, {entry_id, remote_id})
         finally:
             removal = WriteEvent(f"{entry_id}-2", "remove", entry_id, "memory", text, text, scope, remote_id=remote_id)
-            send("the test removal", removal)
+            send(f"removing the test record, which may remain in the namespace {scope.namespace}", removal)
         if not seen and "list_records" in self.traits.hooks:
             raise self._failure("accepted the test write, but does not list it")
         if seen and not self._comes_to_hold(False, scope, text, {entry_id, remote_id}):
-            raise self._failure("accepted the removal of the test record, but still has it")
+            raise self._failure(
+                f"accepted the test record's removal, but still has it, in the namespace {scope.namespace}"
+            )
         self._run("clearing the test namespace", partial(self._provider.call, "erase", replies.ignored, scope=scope))
         if seen:
             return "A test record was written, read back, removed, and then was gone."
@@ -171,4 +192,4 @@ class Setup:
             raise self._failure(f"gave no answer to {step} within {self._timeout:g} s") from None
 
     def _failure(self, what: str) -> PluginError:
-        return PluginError(f"{self.name} {what.rstrip('.')}. Nothing was saved; correct that and run setup again.")
+        return PluginError(f"{self.name} {what.rstrip('.')}. Nothing was saved; correct that and try again.")

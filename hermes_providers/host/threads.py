@@ -3,6 +3,7 @@
 All are daemon threads: the standard executors join theirs at exit, so one hung call would hold the process.
 """
 
+import math
 import threading
 from collections.abc import Awaitable, Callable
 from concurrent.futures import Future
@@ -24,11 +25,13 @@ def spawn(work: Callable[[], object], name: str) -> threading.Thread:
 
 
 class Pool:
-    """Runs each job at once, on an idle thread or a new one, so that no job ever queues behind a hung one."""
+    """Runs each job at once, on an idle thread or a new one. Only past `limit` threads does a job queue."""
 
-    def __init__(self) -> None:
+    def __init__(self, limit: float = math.inf) -> None:
         self._jobs: SimpleQueue[tuple[Callable[[], Any], Future[Any]] | None] = SimpleQueue()
         self._lock = threading.Lock()
+        self._room = limit
+        # Below zero, it counts the jobs that are queuing.
         self._idle = 0
         self._closed = False
 
@@ -36,20 +39,21 @@ class Pool:
         future: Future[T] = Future()
         future.set_running_or_notify_cancel()
         with self._lock:
-            if self._idle:
+            if self._idle > 0 or self._room == 0:
                 self._idle -= 1
             else:
                 spawn(self._work, "call")
+                self._room -= 1
             self._jobs.put((job, future))
         return future
 
     def close(self) -> None:
-        """End the idle threads now, and the others when their jobs return."""
+        """End the idle threads now, and the others when the jobs run out."""
         with self._lock:
             self._closed = True
-            for _ in range(self._idle):
+            while self._idle > 0:
                 self._jobs.put(None)
-            self._idle = 0
+                self._idle, self._room = self._idle - 1, self._room + 1
 
     def _work(self) -> None:
         while (item := self._next()) and self._run(*item):
@@ -62,8 +66,8 @@ class Pool:
             except Empty:
                 with self._lock:
                     # With none counted idle, a job is on its way to this thread.
-                    if self._idle:
-                        self._idle -= 1
+                    if self._idle > 0:
+                        self._idle, self._room = self._idle - 1, self._room + 1
                         return None
 
     def _run(self, job: Callable[[], Any], future: Future[Any]) -> bool:
@@ -74,13 +78,38 @@ class Pool:
             failure = error
         # Idle first, so that the caller's next job finds this thread instead of starting another.
         with self._lock:
-            stays = not self._closed
+            stays = not self._closed or self._idle < 0
             self._idle += stays
+            self._room += not stays
         if failure is None:
             future.set_result(result)
         else:
             future.set_exception(failure)
         return stays
+
+
+class Turnstile:
+    """A lock that lets a caller with a deadline in ahead of background work."""
+
+    def __init__(self) -> None:
+        self._changed = threading.Condition()
+        self._taken = False
+        self._urgent = 0
+
+    def acquire(self, timeout: float | None) -> bool:
+        urgent = timeout is not None
+        with self._changed:
+            self._urgent += urgent
+            free = self._changed.wait_for(lambda: not self._taken and (urgent or not self._urgent), timeout)
+            self._urgent -= urgent
+            self._taken |= free
+            self._changed.notify_all()
+            return free
+
+    def release(self) -> None:
+        with self._changed:
+            self._taken = False
+            self._changed.notify_all()
 
 
 class Loop:

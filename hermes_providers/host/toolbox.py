@@ -1,12 +1,14 @@
 """The providers' tools within one session: whose each is, and the checks on the way in and out."""
 
 import copy
+import json
 import time
 from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
 from hermes_providers.errors import Refused
 from hermes_providers.guard.scan import scan
+from hermes_providers.guard.secrets import mask
 from hermes_providers.history.turns import clean
 from hermes_providers.host import replies
 from hermes_providers.host.freshness import Freshness
@@ -49,6 +51,8 @@ class Toolbox:
         """Run a tool. Raises `Refused` for arguments that may not be passed on."""
         reader, arguments = self._owners[name], self._masked(arguments)
         provider = reader.provider
+        if reader.off:
+            raise Refused(f"The provider {provider.name} has been turned off.", "disabled")
         timeout = max(self._timeout, provider.timeout)
         until = time.monotonic() + timeout
 
@@ -82,7 +86,8 @@ class Toolbox:
             return clean(value, secrets) if isinstance(value, str) else value
 
         try:
-            return dict(walk(replies.plain_json(arguments)))
+            # Masked once more as a whole, since a value may be a secret only by the name that it stands under.
+            return dict(json.loads(mask(json.dumps(walk(replies.plain_json(arguments)), ensure_ascii=False))))
         except (TypeError, ValueError) as error:
             raise Refused(f"The arguments cannot be passed on: {error}.") from None
 

@@ -101,7 +101,7 @@ class Database:
         # The switch to WAL does not wait for other connections, so newcomers take turns.
         with disk.locked(self.path.with_suffix(".lock")):
             if not self.path.exists():
-                os.close(os.open(self.path, os.O_CREAT | os.O_WRONLY, 0o600))
+                os.close(disk.create(self.path))
             with closing(self._connect()) as connection:
                 done = self._version(connection)
                 connection.execute("PRAGMA journal_mode = WAL")

@@ -65,16 +65,35 @@ def make_folder(folder: Path) -> None:
     """Create a folder and its missing parents, each private and each safe from a power cut."""
     if not folder.is_dir():
         make_folder(folder.parent)
-        folder.mkdir(mode=0o700, exist_ok=True)
+        with suppress(FileExistsError):
+            folder.mkdir(mode=0o700)
+            _give_to_owner(folder)
         sync_folder(folder.parent)
+
+
+def create(path: Path, mode: int = 0o600) -> int:
+    """Open a file that must not exist yet."""
+    descriptor = os.open(path, os.O_RDWR | os.O_CREAT | os.O_EXCL | _BINARY, mode)
+    _give_to_owner(path)
+    return descriptor
+
+
+def _give_to_owner(path: Path) -> None:
+    """What root makes in someone's folder is theirs: it is private, and would otherwise lock them out."""
+    with suppress(OSError):
+        if sys.platform != "win32" and os.geteuid() == 0 and (folder := path.parent.stat()).st_uid != 0:
+            os.chown(path, folder.st_uid, folder.st_gid, follow_symlinks=False)
 
 
 def open_lock(path: Path) -> int:
     try:
-        return os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
+        return os.open(path, os.O_RDWR)
     except FileNotFoundError:
         make_folder(path.parent)
-        return os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
+    try:
+        return create(path)
+    except FileExistsError:
+        return os.open(path, os.O_RDWR)
 
 
 @contextmanager
@@ -113,7 +132,7 @@ def read_bytes(path: Path, limit: int) -> bytes | None:
 def write_beside(path: Path, data: bytes, mode: int = 0o600) -> Path:
     """Write and sync a temporary file that can then be renamed over `path`."""
     temporary = path.with_name(f".{path.name}.{os.urandom(8).hex()}.tmp")
-    descriptor = os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL | _BINARY, mode)
+    descriptor = create(temporary, mode)
     try:
         while data:
             data = data[os.write(descriptor, data) :]

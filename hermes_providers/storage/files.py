@@ -90,8 +90,9 @@ class MemoryFiles:
     def sweep(self, shelf: Shelf) -> None:
         """Delete versions that a killed writer staged and never noted. The caller holds the lock."""
         real = self._real(shelf)
-        for orphan in real.parent.glob(f".{glob.escape(real.name)}.{'[0-9a-f]' * 16}.tmp"):
-            self.discard(shelf, orphan.name)
+        with disk.explained("write in", real.parent):
+            for orphan in real.parent.glob(f".{glob.escape(real.name)}.{'[0-9a-f]' * 16}.tmp"):
+                orphan.unlink(missing_ok=True)
 
     def _real(self, shelf: Shelf) -> Path:
         path = self.path(shelf)

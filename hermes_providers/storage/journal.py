@@ -105,7 +105,7 @@ class Journal:
     def has_waiting(self, reader: str) -> bool:
         return bool(self._db.read("SELECT 1 FROM deliveries WHERE reader = ? AND NOT parked LIMIT 1", (reader,)))
 
-    def claim(self, reader: str, destination: str, lane: Lane) -> Claim | Later | None:
+    def claim(self, reader: str, destination: str, lane: Lane, *, volatile: bool = False) -> Claim | Later | None:
         """Lease the lane's first event. None means that there is nothing for this process to deliver."""
         where = "reader = ? AND lane = ? AND space = ?"
         head = (
@@ -116,7 +116,7 @@ class Journal:
             return None
         token = self._leases.token()
         # Synced, so that no power cut can make the ledger forget an entry, or an attempt, that a backend saw.
-        with self._db.write(durable=lane.kind == "entries") as tx:
+        with self._db.write(durable=lane.kind == "entries" and not volatile) as tx:
             held = f"SELECT holder, seq FROM deliveries INDEXED BY deliveries_held WHERE {where} AND holder NOTNULL"
             for holder, seq in tx.execute(held, (reader, *lane)).fetchall():
                 if holder != token and self._leases.is_alive(holder):
@@ -136,7 +136,10 @@ class Journal:
         with self._db.write() as tx:
             tx.execute(f"DELETE FROM deliveries WHERE {_DELIVERY}", claim.row)
             tx.execute("UPDATE readers SET last_success = ? WHERE id = ?", (time.time(), claim.reader))
-            if claim.payload["action"] == "remove":
+            removed = claim.payload["action"] == "remove"
+            if claim.remote_id is not None and (removed or remote_id not in (None, claim.remote_id)):
+                tx.execute("INSERT OR IGNORE INTO retired_ids VALUES (?, ?, ?, ?)", (*claim.mirror, claim.remote_id))
+            if removed:
                 tx.execute(f"DELETE FROM mirrors WHERE {_MIRROR}", claim.mirror)
             elif claim.lane.kind == "entries":
                 tx.execute(

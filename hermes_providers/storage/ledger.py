@@ -64,6 +64,17 @@ class Ledger:
         )
         return [entry_from(row) for row in self._db.read(sql, (space, project))]
 
+    def archive_stamp(self, space: str) -> int | None:
+        """Differs whenever the space's archive does. None if it is empty."""
+        rows = self._db.read(
+            "SELECT max(seq) FROM changes INDEXED BY changes_to_archive "
+            "WHERE space = ?1 AND 'archived' IN (state, previous_state) "
+            "AND EXISTS (SELECT 1 FROM entries WHERE space = ?1 AND state = 'archived')",
+            (space,),
+        )
+        stamp: int | None = rows[0][0]
+        return stamp
+
     def holding(self) -> list[Shelf]:
         """The files, in every space, with entries that wait for a person."""
         rows = self._db.read("SELECT DISTINCT space, target, project FROM entries WHERE state = 'held'")
@@ -92,9 +103,9 @@ class Ledger:
         return not self._db.read(f"SELECT 1 FROM entries WHERE {_SHELF} LIMIT 1", shelf)
 
     def history(self, space: str, project: str | None, limit: int, id: str | None = None) -> list[Change]:
-        """Changes that this project can see, newest first; with `id`, those of that entry or batch."""
+        """The space's changes, or those that a project can see, newest first; with `id`, those of that entry or batch."""
         rows = self._db.read(
-            "SELECT * FROM changes WHERE space = ?1 AND (project IS NULL OR project = ?2) "
+            "SELECT * FROM changes WHERE space = ?1 AND (?2 IS NULL OR coalesce(project, ?2) = ?2) "
             "AND (?3 IS NULL OR ?3 IN (id, entry)) ORDER BY seq DESC LIMIT ?4",
             (space, project, id, limit),
         )
@@ -103,8 +114,9 @@ class Ledger:
     def last_undoable(self, space: str, project: str | None, entry_id: str | None = None) -> str | None:
         """The newest batch that is not undone, not an undo, and not the first reading of a file."""
         rows = self._db.read(
-            "SELECT id FROM changes WHERE space = ?1 AND (project IS NULL OR project = ?2) AND NOT undone "
-            "AND origin NOT IN ('undo', 'import') AND (?3 IS NULL OR entry = ?3) ORDER BY seq DESC LIMIT 1",
+            "SELECT id FROM changes WHERE space = ?1 AND (?2 IS NULL OR coalesce(project, ?2) = ?2) "
+            "AND NOT undone AND origin NOT IN ('undo', 'import') AND (?3 IS NULL OR entry = ?3) "
+            "ORDER BY seq DESC LIMIT 1",
             (space, project, entry_id),
         )
         return rows[0][0] if rows else None

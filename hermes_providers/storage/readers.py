@@ -92,9 +92,10 @@ class Readers:
             if not turns:
                 _drop(tx, reader, "turns")
 
-    def destination(self, reader: str) -> str | None:
-        rows = self._db.read("SELECT destination FROM readers WHERE id = ?", (reader,))
-        return rows[0][0] if rows else None
+    def standing(self, reader: str) -> tuple[bool, str | None]:
+        """Whether a reader is owed new events, and at which destination."""
+        rows = self._db.read("SELECT active, destination FROM readers WHERE id = ?", (reader,))
+        return (bool(rows[0][0]), rows[0][1]) if rows else (False, None)
 
     def retire(self, reader: str) -> None:
         """End one process's reader of a volatile provider. Any other reader is left as it is."""
@@ -103,8 +104,8 @@ class Readers:
                 "DELETE FROM readers WHERE id = ? AND holder NOTNULL RETURNING name", (reader,)
             ).fetchall():
                 _move_turns(tx, reader, name)
-                tx.execute("DELETE FROM deliveries WHERE reader = ?", (reader,))
-                tx.execute("DELETE FROM mirrors WHERE reader = ?", (reader,))
+                for table in ("deliveries", "mirrors", "retired_ids"):
+                    tx.execute(f"DELETE FROM {table} WHERE reader = ?", (reader,))
 
     def sweep(self) -> None:
         """Clear up after dead processes."""
@@ -177,6 +178,14 @@ class Readers:
             (reader, destination, remote_id, space),
         )
         return entry_from(rows[0]) if rows else None
+
+    def is_retired(self, reader: str, destination: str, space: str, remote_id: str) -> bool:
+        """Whether a remote id stood for an entry that has been removed, or stored anew, since."""
+        sql = (
+            "SELECT 1 FROM retired_ids AS r CROSS JOIN entries AS e ON e.id = r.entry "
+            "WHERE reader = ? AND destination = ? AND remote_id = ? AND space = ?"
+        )
+        return bool(self._db.read(sql, (reader, destination, remote_id, space)))
 
     def is_behind(self, reader: str, destination: str, entry: Entry) -> bool:
         """Whether the destination holds an older version of the entry."""

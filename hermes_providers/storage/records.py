@@ -63,7 +63,7 @@ class Entry:
 
     A `live` entry is in the file and the prompt. An `archived` one is still true but is only recalled.
     A `held` one vanished from the file along with most others, and waits for a person to decide.
-    `unsplit` marks several lines found in a file with no separator, which may really be several notes.
+    `unsplit` marks lines written by hand with no separator, which may really be several notes.
     """
 
     id: str

@@ -20,6 +20,7 @@ MIGRATIONS = (
         undoes TEXT, undone INTEGER NOT NULL DEFAULT 0
     );
     CREATE INDEX changes_by_space ON changes (space);
+    CREATE INDEX changes_to_archive ON changes (space) WHERE 'archived' IN (state, previous_state);
     CREATE INDEX changes_by_entry ON changes (entry);
     CREATE INDEX changes_by_old_text ON changes (previous_key) WHERE previous_key IS NOT NULL;
 
@@ -64,6 +65,11 @@ MIGRATIONS = (
         PRIMARY KEY (reader, destination, entry)
     ) WITHOUT ROWID;
     CREATE INDEX mirrors_by_remote_id ON mirrors (reader, destination, remote_id) WHERE remote_id IS NOT NULL;
+
+    CREATE TABLE retired_ids (
+        reader TEXT NOT NULL, destination TEXT NOT NULL, entry TEXT NOT NULL, remote_id TEXT NOT NULL,
+        PRIMARY KEY (reader, destination, remote_id, entry)
+    ) WITHOUT ROWID;
 
     CREATE TABLE sessions (
         id TEXT NOT NULL, space TEXT NOT NULL, project TEXT, source TEXT NOT NULL, prompt TEXT NOT NULL,
