@@ -317,5 +317,6 @@ def test_a_providers_settings_are_shown_in_force_and_its_secrets_never(site, hom
         shown += hermes("config", *arguments).all
     assert [secret for secret in ("opensesame", "hunter2pw", "from-the-shell") if secret in shown] == []
     configure(home, providers=["acme"], plugins={"acme": {"pin": "written-by-hand", "send_turn": False}})
+    hermes("memory", "sync")
     assert "by-hand" not in hermes("config", "show").all
     assert "plugins.acme.send_turn in config.yaml has no effect" in hermes("memory", "status").stdout

@@ -182,20 +182,22 @@ def test_a_file_caught_in_the_middle_of_a_save_is_not_believed(memory, session, 
     assert len(entries(home)) == 4
 
 
-def test_an_append_that_lands_during_a_write_is_kept(memory, session, home, monkeypatch):
+@pytest.mark.parametrize(("edit", "expected"), [(("add", "bb"), ["aa", "by hand", "bb"]), (("patch", "bb", "aa"), ["bb", "by hand"])])
+def test_an_append_that_lands_during_a_write_is_kept(memory, session, home, monkeypatch, edit, expected):
     add(session, "aa")
-    ledger = memory._engine.storage.ledger
-    intend = ledger.intend
+    files = memory._engine.storage.files
+    stage = files.stage
 
     def append_first(*arguments):
-        monkeypatch.setattr(ledger, "intend", intend)
+        monkeypatch.setattr(files, "stage", stage)
         with (home / "memories/MEMORY.md").open("a", encoding="utf-8") as file:
             file.write("\n§\nby hand")
-        intend(*arguments)
+        return stage(*arguments)
 
-    monkeypatch.setattr(ledger, "intend", append_first)
-    add(session, "bb")
-    assert entries(home) == ["aa", "by hand", "bb"]
+    monkeypatch.setattr(files, "stage", append_first)
+    assert call(session, *edit)["success"]
+    assert entries(home) == expected
+    assert not list(home.rglob("*.tmp"))
 
 
 def test_a_symbolic_link_is_followed(session, home, tmp_path):

@@ -148,7 +148,8 @@ def eight_writers(subject: Subject) -> str:
 
 
 def overhead(subjects: Sequence[Subject]) -> None:
-    timed_row("Tool write, no-op provider", subjects, lambda subject: subject.times("write"))
+    timed_row("Tool write, back to back", subjects, lambda subject: subject.times("write"), rounds=15)
+    timed_row("Tool write, 20 ms apart", subjects, lambda subject: subject.times("write", "0", "0.02"))
     timed_row("Tool write, provider takes 2 s", subjects, lambda subject: subject.times("write", "2"), rounds=3)
     timed_row("Prefetch, no-op provider", subjects, lambda subject: subject.times("prefetch"))
     four = [each for _ in range(ROUNDS) for each in subjects[1].times("prefetch", "4", "0.1")]

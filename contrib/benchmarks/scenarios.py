@@ -28,7 +28,7 @@ def timed(work: Callable[[], object]) -> float:
     return (time.perf_counter() - began) * 1000
 
 
-def write(open_side: Open, provider_seconds: str = "0") -> list[float]:
+def write(open_side: Open, provider_seconds: str = "0", gap_seconds: str = "0") -> list[float]:
     """Adds to a file of about 900 characters. Every text is new, so that no cache helps."""
     delay = float(provider_seconds)
     side = open_side(Stub(write=lambda text: time.sleep(delay) if text.startswith("The staging") else None))
@@ -36,6 +36,7 @@ def write(open_side: Open, provider_seconds: str = "0") -> list[float]:
         side.tool(action="add", content=f"Service {number} is deployed from the main branch after the checks pass.")
     times = []
     for number in range(3 if delay else 200):
+        time.sleep(float(gap_seconds))
         text = f"The staging database for project {number} is restored from the nightly backup on Mondays."
         times.append(timed(partial(side.tool, action="add", content=text)))
         side.tool(action="remove", old_text=text)

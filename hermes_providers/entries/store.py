@@ -113,12 +113,15 @@ class Store:
             draft.warnings.append(f"{shelf.filename} was not valid UTF-8. It is now; the original is kept as {copy}.")
         staged = self.files.stage(shelf, format.render(texts).replace("\n", reading.newline).encode())
         try:
-            self.ledger.intend(shelf, staged, draft.changes)
+            # New entries speak for themselves: after a crash they are simply found in the file.
+            if any(change.version > 1 or change.action != "add" for change in draft.changes):
+                self.ledger.intend(shelf, staged, draft.changes)
         except StorageError:
             self.files.discard(shelf, staged)
             raise
         if self.files.stamp(shelf) != reading.stamp:
             self._recover(shelf)
+            self.files.discard(shelf, staged)
             return False
         self.files.publish(shelf, staged)
         # No sync is needed: if a power cut takes this commit, the file and the intent repeat it.

@@ -156,9 +156,9 @@ class Courier:
             self._wake.set()
 
     def _let_writers_finish(self) -> None:
-        """Delivery competes with the caller for the interpreter and the database, so it yields to a burst."""
+        """Delivery competes with the caller for the interpreter and the database, so when idle it lets a burst pass."""
         for _ in range(round(MAX_LINGER / LINGER)):
-            if self._hurried or time.monotonic() - self._notified > LINGER:
+            if self._hurried or any(self._schedules.values()) or time.monotonic() - self._notified > LINGER:
                 return
             time.sleep(LINGER)
 

@@ -72,6 +72,9 @@ class Schedule:
         self._not_before = 0.0
         self._breaker = _Breaker()
 
+    def __len__(self) -> int:
+        return len(self._states)
+
     @property
     def busy(self) -> bool:
         return len(self._running) > len(self._overdue)

@@ -36,17 +36,14 @@ class Database:
 
     def read(self, sql: str, parameters: Sequence[object] = ()) -> list[Row]:
         try:
-            try:
-                connection = self._idle.pop()
-            except IndexError:
-                connection = self._connect()
-            try:
-                return connection.execute(sql, parameters).fetchall()
-            finally:
-                if self._closed or len(self._idle) >= _IDLE_CONNECTIONS:
-                    connection.close()
-                else:
-                    self._idle.append(connection)
+            # The writer's page cache outlives its own commits, so it answers fastest when it is free.
+            if self._writing.acquire(blocking=False):
+                try:
+                    if self._writer is not None:
+                        return self._writer.execute(sql, parameters).fetchall()
+                finally:
+                    self._writing.release()
+            return self._read_aside(sql, parameters)
         except sqlite3.Error as error:
             raise self._explain(error) from error
 
@@ -76,6 +73,19 @@ class Database:
             connection.close()
         with self._writing:
             self._close_writer()
+
+    def _read_aside(self, sql: str, parameters: Sequence[object]) -> list[Row]:
+        try:
+            connection = self._idle.pop()
+        except IndexError:
+            connection = self._connect()
+        try:
+            return connection.execute(sql, parameters).fetchall()
+        finally:
+            if self._closed or len(self._idle) >= _IDLE_CONNECTIONS:
+                connection.close()
+            else:
+                self._idle.append(connection)
 
     def _close_writer(self) -> None:
         if self._writer is not None:

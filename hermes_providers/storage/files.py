@@ -37,6 +37,11 @@ def _path(home: Path, shelf: Shelf) -> Path:
     return folder / shelf.filename
 
 
+@lru_cache(maxsize=1024)
+def _lock_path(home: Path, shelf: Shelf) -> Path:
+    return _path(home, shelf).with_suffix(".md.lock")
+
+
 def _folder_name(name: str) -> str:
     # An id can hold anything, and some file systems fold case, so no part of it goes into a path.
     return hashlib.sha256(name.encode()).hexdigest()[:32]
@@ -53,7 +58,7 @@ class MemoryFiles:
 
     def lock(self, shelf: Shelf, timeout: float = disk.LOCK_TIMEOUT) -> AbstractContextManager[None]:
         """The lock that Hermes Agent takes too."""
-        return disk.locked(self.path(shelf).with_suffix(".md.lock"), timeout)
+        return disk.locked(_lock_path(self._home, shelf), timeout)
 
     def stamp(self, shelf: Shelf) -> Stamp | None:
         try:

@@ -103,7 +103,7 @@ class Ledger:
         return not self._db.read(f"SELECT 1 FROM entries WHERE {_SHELF} LIMIT 1", shelf)
 
     def history(self, space: str, project: str | None, limit: int, id: str | None = None) -> list[Change]:
-        """The space's changes, or those that a project can see, newest first; with `id`, those of that entry or batch."""
+        """The space's changes, or those that a project can see, newest first. `id` is an entry's or a batch's."""
         rows = self._db.read(
             "SELECT * FROM changes WHERE space = ?1 AND (?2 IS NULL OR coalesce(project, ?2) = ?2) "
             "AND (?3 IS NULL OR ?3 IN (id, entry)) ORDER BY seq DESC LIMIT ?4",
