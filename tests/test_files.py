@@ -182,7 +182,9 @@ def test_a_file_caught_in_the_middle_of_a_save_is_not_believed(memory, session, 
     assert len(entries(home)) == 4
 
 
-@pytest.mark.parametrize(("edit", "expected"), [(("add", "bb"), ["aa", "by hand", "bb"]), (("patch", "bb", "aa"), ["bb", "by hand"])])
+@pytest.mark.parametrize(
+    ("edit", "expected"), [(("add", "bb"), ["aa", "by hand", "bb"]), (("patch", "bb", "aa"), ["bb", "by hand"])]
+)
 def test_an_append_that_lands_during_a_write_is_kept(memory, session, home, monkeypatch, edit, expected):
     add(session, "aa")
     files = memory._engine.storage.files

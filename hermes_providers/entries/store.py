@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from typing import NamedTuple, TypeVar
 
 from hermes_providers.entries import format
@@ -51,6 +52,7 @@ class Store:
         self._limit = limit
         self._on_events = on_events
         self._seen: dict[Shelf, Stamp | None] = {}
+        self._last_write: tuple[Shelf, str, View] | None = None
         self._swept: set[Shelf] = set()
 
     def view(self, shelf: Shelf, patience: float = READ_PATIENCE) -> View:
@@ -92,7 +94,7 @@ class Store:
         """
         with self.files.lock(shelf):
             for _ in range(_WRITE_ATTEMPTS):
-                view = self._reconcile(shelf, LOCK_TIMEOUT / 6)
+                view = self._as_last_written(shelf) or self._reconcile(shelf, LOCK_TIMEOUT / 6)
                 reading = view.reading
                 if not reading.readable and not (repair and reading.data is not None):
                     raise StorageError(f"Nothing was changed. {reading.problem}")
@@ -111,7 +113,8 @@ class Store:
         if reading.problem and reading.data is not None:
             copy = self.files.keep_copy(shelf, reading.data)
             draft.warnings.append(f"{shelf.filename} was not valid UTF-8. It is now; the original is kept as {copy}.")
-        staged = self.files.stage(shelf, format.render(texts).replace("\n", reading.newline).encode())
+        data = format.render(texts).replace("\n", reading.newline).encode()
+        staged = self.files.stage(shelf, data)
         try:
             # New entries speak for themselves: after a crash they are simply found in the file.
             if any(change.version > 1 or change.action != "add" for change in draft.changes):
@@ -126,7 +129,19 @@ class Store:
         self.files.publish(shelf, staged)
         # No sync is needed: if a power cut takes this commit, the file and the intent repeat it.
         self._record(draft, durable=False)
+        written = View(list(draft.live), [], Reading(None, data, texts, reading.newline))
+        self._last_write = (shelf, draft.changes[0].id, written)
         return True
+
+    def _as_last_written(self, shelf: Shelf) -> View | None:
+        """Writes come in runs: skip reconciling if neither the file nor the ledger has changed since our last."""
+        if (last := self._last_write) is None or last[:2] != (shelf, self.ledger.last_change(shelf.space)):
+            return None
+        view, stamp = last[2], self.files.stamp(shelf)
+        with suppress(StorageError):
+            if self.files.read(shelf) == view.reading.data:
+                return view._replace(reading=view.reading._replace(stamp=stamp))
+        return None
 
     def _record(self, draft: Draft, *, durable: bool) -> None:
         if draft.changes:

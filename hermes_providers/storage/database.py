@@ -114,6 +114,8 @@ class Database:
                 os.close(disk.create(self.path))
             with closing(self._connect()) as connection:
                 done = self._version(connection)
+                # A write touches a dozen pages, each for one short row.
+                connection.execute("PRAGMA page_size = 2048")
                 connection.execute("PRAGMA journal_mode = WAL")
                 for version, script in enumerate(MIGRATIONS[done:], done + 1):
                     connection.executescript(f"BEGIN IMMEDIATE; {script} PRAGMA user_version = {version}; COMMIT;")

@@ -99,6 +99,15 @@ class Ledger:
         at: float | None = self._db.read(sql, (text_key(text), space))[0][0]
         return at
 
+    def last_change(self, space: str) -> str | None:
+        """The id of the space's newest batch, provided that nothing in it is held or half written."""
+        rows = self._db.read(
+            "SELECT id FROM changes WHERE space = ?1 AND NOT EXISTS (SELECT 1 FROM intents WHERE space = ?1) "
+            "AND NOT EXISTS (SELECT 1 FROM entries WHERE space = ?1 AND state = 'held') ORDER BY seq DESC LIMIT 1",
+            (space,),
+        )
+        return rows[0][0] if rows else None
+
     def is_new(self, shelf: Shelf) -> bool:
         return not self._db.read(f"SELECT 1 FROM entries WHERE {_SHELF} LIMIT 1", shelf)
 
