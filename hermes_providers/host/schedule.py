@@ -14,8 +14,9 @@ MAX_BACKOFF = 30.0
 HURRIED_BACKOFF = 0.1
 PAUSE = 60.0
 BREAKER_LANES = 5
-# Seconds between attempts while the breaker is open: after a lane's first, and after a retry.
+# Seconds between attempts while the breaker is open: for a lane's first few, and for its later ones.
 _FIRST_GAP, _RETRY_GAP = 0.05, 1.0
+_QUICK_ATTEMPTS = 3
 # In the line for a worker, each failure puts a lane back by this long, and a new write brings it forward.
 _HANDICAP = 60.0
 _LONGEST_POLITE_WAIT = 60.0
@@ -177,7 +178,7 @@ class Schedule:
     def _opens_for(self, state: _State) -> float:
         if len(self._breaker.lanes) < BREAKER_LANES:
             return self._not_before
-        gap = _RETRY_GAP if state.failures and not self.hurried else _FIRST_GAP
+        gap = _RETRY_GAP if state.failures >= _QUICK_ATTEMPTS and not self.hurried else _FIRST_GAP
         return max(self._not_before, self._breaker.last_start + gap)
 
     def _push(self, heap: list[tuple[float, int, _State]], key: float, state: _State) -> None:
