@@ -60,7 +60,7 @@ def test_links_lead_somewhere(page):
 def test_every_setting_command_and_hook_is_documented():
     names = {
         "configuration": [name.replace(".*", "").split(".")[1] for name in SETTINGS],
-        "commands": list(memory.commands),
+        "commands": list(memory.lazy),
         "api": [name for name, value in vars(hookspecs).items() if hasattr(value, f"{hookspecs.PROJECT}_spec")],
     }
     for page, expected in names.items():

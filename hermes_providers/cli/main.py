@@ -4,16 +4,16 @@ import gc
 import io
 import logging
 import sys
-from importlib import import_module
 from typing import Any
 
 import click
 
 from hermes_providers.cli import output
 from hermes_providers.cli.app import App, complete_profiles
+from hermes_providers.cli.lazy import LazyGroup
 from hermes_providers.errors import HermesError, UsageError
 
-_GROUPS = ("config", "memory", "plugins", "profile")
+_GROUPS = {name: f"{name}:{name}" for name in ("config", "memory", "plugins", "profile")}
 
 
 class _Notes(logging.Handler):
@@ -21,17 +21,8 @@ class _Notes(logging.Handler):
         output.note(record.getMessage())
 
 
-class _Top(click.Group):
-    """Imports a command's module only to run it, and turns our errors into messages and exit codes."""
-
-    def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(_GROUPS)
-
-    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in _GROUPS:
-            return None
-        group: click.Command = getattr(import_module(f"hermes_providers.cli.{cmd_name}"), cmd_name)
-        return group
+class _Top(LazyGroup):
+    """Turns our errors into messages and exit codes."""
 
     def invoke(self, ctx: click.Context) -> Any:
         log, handler = logging.getLogger("hermes_providers"), _Notes(logging.WARNING)
@@ -59,7 +50,7 @@ def _print_completion(ctx: click.Context, param: click.Parameter, shell: str | N
     ctx.exit(shell_complete(cli, {}, name, f"_{name.replace('-', '_').upper()}_COMPLETE", f"{shell}_source"))
 
 
-@click.group(cls=_Top, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.group(cls=_Top, lazy=_GROUPS, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
 @click.option("-p", "--profile", metavar="NAME", shell_complete=complete_profiles, help="Use this profile.")
 @click.option(
     "--completion",

@@ -1,20 +1,20 @@
 """`hermes memory`: the group, and the order of its commands."""
 
-import click
+from hermes_providers.cli.lazy import LazyGroup
 
-from hermes_providers.cli import delivery, edit, read, setup, status
-
-
-class _InOrder(click.Group):
-    def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(self.commands)
-
-
-memory = _InOrder(
+memory = LazyGroup(
     "memory",
     help="Choose providers, and read and change what is remembered.",
-    commands=[
-        setup.setup, status.status, delivery.off, read.list_entries, edit.add, edit.patch, edit.replace, edit.remove,
-        edit.archive, edit.restore, read.history, edit.undo, read.recall, delivery.sync, edit.reset,
-    ],
-)  # fmt: skip
+    lazy={
+        "setup": "setup:setup",
+        "status": "status:status",
+        "off": "delivery:off",
+        "list": "read:list_entries",
+        **{name: f"edit:{name}" for name in ("add", "patch", "replace", "remove", "archive", "restore")},
+        "history": "read:history",
+        "undo": "edit:undo",
+        "recall": "read:recall",
+        "sync": "delivery:sync",
+        "reset": "edit:reset",
+    },
+)

@@ -28,7 +28,7 @@ class ProviderStatus(Backlog):
 def survey(host: Host, readers: Readers, *, check: bool) -> list[ProviderStatus]:
     """This manager's providers, then any others that the journal owes events to."""
     host.refresh()
-    answers = host.ask("health", replies.text, HEALTH_TIMEOUT).answers() if check else None
+    answers = host.ask("health", replies.remark, HEALTH_TIMEOUT).answers() if check else None
     report = []
     for name, reader in host.readers.items():
         provider, backlog = reader.provider, readers.backlog(name, reader.id)

@@ -56,11 +56,16 @@ def mapping(reply: object) -> dict[str, Any]:
     return dict(reply or {})
 
 
-def text(reply: object) -> str:
-    """Text that is bound for a model or a person."""
+def remark(reply: object) -> str:
+    """Text that is bound for a person."""
     if not isinstance(reply, str | None):
         raise BadReply(reply, "text")
-    result = storable((reply or "")[:MAX_TEXT_CHARACTERS]).strip()
+    return storable((reply or "")[:MAX_TEXT_CHARACTERS]).strip()
+
+
+def text(reply: object) -> str:
+    """Text that is bound for a model."""
+    result = remark(reply)
     if threat := scan(result):
         raise ProviderError(f"returned text that was withheld because {threat.reason}")
     return result

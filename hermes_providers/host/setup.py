@@ -109,7 +109,7 @@ class Setup:
         """Start the provider, check its health, then write and remove a record in a throw-away namespace."""
         provider, scope = self._provider, Scope(f"hpcheck{new_id()}", user="setup-check", source="setup")
         self._run("starting", partial(provider.start, self.values))
-        self._run("its health check", partial(provider.call, "health", replies.text))
+        self._run("its health check", partial(provider.call, "health", replies.remark))
         entry_id = new_id()
         text = f"Setup check {entry_id}: the marigold ferry leaves from the north pier at noon."
         summary = (
