@@ -14,6 +14,7 @@ from hermes_providers.config.options import is_provider_name
 from hermes_providers.engine import Engine, checked_number
 from hermes_providers.entries.held import HeldFile
 from hermes_providers.entries.notebook import TARGETS, Notebook, Page
+from hermes_providers.entries.store import READ_PATIENCE
 from hermes_providers.errors import UsageError
 from hermes_providers.host import health
 from hermes_providers.host.health import ProviderStatus
@@ -132,8 +133,13 @@ class MemoryManager:
         engine.require_open()
         deadline = time.monotonic() + checked_number(timeout, "timeout")
         shelves = {*_OWNERS_SHELVES, *engine.store.seen()}
-        settled = [engine.store.refresh(shelf, max(0.0, min(deadline - time.monotonic(), 1.5))) for shelf in shelves]
-        return engine.host.drain(deadline - time.monotonic(), patience=math.inf) and all(settled)
+        while True:
+            # A file that is still being written is come back to, so that it holds up no delivery.
+            patience = max(0.0, min(deadline - time.monotonic(), READ_PATIENCE))
+            shelves = {shelf for shelf in shelves if not engine.store.refresh(shelf, patience)}
+            delivered = engine.host.drain(deadline - time.monotonic(), patience=math.inf)
+            if not (shelves and delivered) or patience < READ_PATIENCE:
+                return delivered and not shelves
 
     def sync(
         self, *, retry_parked: bool = False, progress: Callable[[int], None] | None = None

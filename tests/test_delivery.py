@@ -10,7 +10,7 @@ import pytest
 from support import Recorder, Volatile, add, call, configure, eventually, provider, texts, write_file
 
 from hermes_providers import EventRejected, MemoryManager, NeedsAttention, Setting, TryAgain, hookimpl
-from hermes_providers.host.schedule import BREAKER_LANES, Schedule
+from hermes_providers.host.schedule import BREAKER_LANES, MAX_THREADS, Schedule
 from hermes_providers.storage.journal import Lane
 
 
@@ -391,6 +391,15 @@ def test_one_users_pause_is_theirs_and_a_wait_asked_of_two_is_everyones(how, spa
     fail_all(schedule, 1, **how)
     schedule.offer(ben := Lane("entries", "user:ben"), 2)
     assert schedule.take(40)[0] == [ben] * goes
+
+
+def test_sync_gives_up_on_a_backend_that_hangs_for_everyone(managed, home, hang):
+    configure(home, delivery_timeout=0.1)
+    memory = managed(stuck=provider(on_write=lambda: hang.wait()))
+    for user in range(MAX_THREADS + 1):
+        add(memory.session(user=user), "aa")
+    [stuck] = memory.sync()
+    assert (stuck.state, stuck.waiting) == ("failing", MAX_THREADS + 1)
 
 
 def test_flush_waits_for_a_slow_start_since_the_destination_may_be_new(managed, home):

@@ -159,6 +159,8 @@ class Schedule:
         """Whether more could be delivered by `deadline`, if failures are put up with for `patience` seconds."""
         if self.busy or (self._running and patience == math.inf):
             return True
+        if len(self._overdue) >= self.workers:
+            return False
         retrying = (
             not self._breaker.failures
             or now - self._breaker.since < patience
