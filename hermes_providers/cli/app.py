@@ -45,7 +45,7 @@ class App:
             if provider.state != "not loaded" and (provider.waiting or provider.parked):
                 owed = f"{count(provider.waiting, 'event')} still waiting" if provider.waiting else "not all was taken"
                 why = f" ({provider.detail.rstrip('.')})" if provider.detail else ""
-                step = "sync` delivers now" if provider.waiting else "status` has the details"
+                step = "sync` tries again" if provider.waiting else "status` has the details"
                 output.note(f"{provider.name}: {owed}{why}. Nothing is lost; `{command()} memory {step}.")
 
 

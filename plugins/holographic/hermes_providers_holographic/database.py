@@ -179,7 +179,7 @@ class Database:
 
     def _connect(self) -> sqlite3.Connection:
         connection = sqlite3.connect(
-            f"{self.path.as_uri()}?mode=rw", PATIENCE, isolation_level=None, check_same_thread=False, uri=True
+            f"{self.path.as_uri()}?mode=rw", timeout=PATIENCE, isolation_level=None, check_same_thread=False, uri=True
         )
         try:
             # The host forgets an event once it is acknowledged, so a commit has to survive a power cut.
