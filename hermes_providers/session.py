@@ -47,7 +47,8 @@ class Session:
         self._own_tools: list[Tool] = []
         text = self._open(frozen_prompt) if self._targets else ""
         # Even a session with no memory is recorded, so that resuming it by its id cannot give it any.
-        text = engine.storage.transcripts.freeze(scope, text) if frozen_prompt is None else frozen_prompt
+        if frozen_prompt is None:
+            text = engine.storage.transcripts.freeze(scope, text)
         self.system_prompt = text if self._targets else ""
 
     def __enter__(self) -> Self:
@@ -150,7 +151,7 @@ class Session:
         self._engine.host.notify("turns", space_of(self.scope))
 
     def _open(self, frozen_prompt: str | None) -> str:
-        """Gather the tools and, for a new session, the prompt."""
+        """Gather the tools, and return the prompt, which only a new session has to build."""
         host, options, scope = self._engine.host, self._engine.options, self.scope
         timeout = options.get("memory", "start_timeout")
         # A provider's tools are another way to take notes, so they go when MEMORY.md is switched off.
@@ -168,6 +169,8 @@ class Session:
         self._report(texts.failures, "system_prompt")
         if self._no_writing is None:
             self._own_tools.append(tool.describe(self._targets, in_project=scope.project is not None))
+        if frozen_prompt is not None:
+            return frozen_prompt
         hints = options.get("memory", "environment_hints") and scope.is_owner and scope.source in _LOCAL_SOURCES
         parts = [
             prompt.guidance(self._targets) if self._own_tools else "",

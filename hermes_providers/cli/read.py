@@ -4,6 +4,7 @@ import click
 
 from hermes_providers.cli import output
 from hermes_providers.cli.app import App, TextCommand, Who, pass_app, who_options
+from hermes_providers.cli.status import unsaved_line
 from hermes_providers.config.command import command
 from hermes_providers.entries.notebook import TARGETS
 from hermes_providers.storage.records import Change
@@ -56,7 +57,7 @@ def history(app: App, id: str | None, limit: int, who: Who, as_json: bool) -> No
         return
     output.say_table([_row(change) for change in changes] or [("There are no changes.",)])
     for fact in unsaved if id is None else ():
-        output.say(f"Not saved for lack of room, {output.when(fact.when)}: {preview(fact.content, 200)}", "yellow")
+        output.say(unsaved_line(fact), "yellow")
 
 
 def _row(change: Change) -> tuple[str, ...]:

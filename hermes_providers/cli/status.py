@@ -7,6 +7,7 @@ from hermes_providers.cli.app import App, Who, pass_app, who_options, whose
 from hermes_providers.config.command import command
 from hermes_providers.host.health import ProviderStatus
 from hermes_providers.manager import Status
+from hermes_providers.storage.records import Unsaved
 from hermes_providers.text import count, preview
 
 
@@ -50,11 +51,12 @@ def _print(report: Status) -> None:
     for provider in report.providers:
         output.say()
         print_provider(provider)
-    unsaved = [
-        f"Not saved for lack of room, {output.when(fact.when)}: {preview(fact.content, 200)}" for fact in report.unsaved
-    ]
-    if remarks := [*report.warnings, *unsaved]:
+    if remarks := [*report.warnings, *map(unsaved_line, report.unsaved)]:
         output.say("\n" + "\n".join(remarks), "yellow")
+
+
+def unsaved_line(fact: Unsaved) -> str:
+    return f"Not saved for lack of room, {output.when(fact.when)}: {preview(fact.content, 200)}"
 
 
 def print_provider(provider: ProviderStatus) -> None:

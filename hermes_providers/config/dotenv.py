@@ -14,6 +14,11 @@ def is_secret_name(name: str) -> bool:
     return _SECRET_NAME.search(name) is not None
 
 
+def name_for(*keys: str) -> str:
+    """The variable that stands for a setting: `MEM0_API_KEY` for `mem0` and `api_key`."""
+    return re.sub(r"\W", "_", "_".join(keys)).upper()
+
+
 def load(home: Path, warnings: list[str]) -> dict[str, str]:
     """The file's values. They are never put into `os.environ`, where another profile would see them."""
     path = home / ".env"

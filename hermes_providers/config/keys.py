@@ -11,10 +11,9 @@ import yaml
 from hermes_providers.config import document, dotenv, editing
 from hermes_providers.config.options import SETTINGS, Options, rule
 from hermes_providers.errors import ConfigError, UsageError
-from hermes_providers.guard.secrets import mask
+from hermes_providers.guard.secrets import MASK, mask
 from hermes_providers.text import storable
 
-HIDDEN = "[masked]"
 _VARIABLE = re.compile(r"[A-Z][A-Z0-9_]*")
 _NAMED = [name for name in SETTINGS if "*" not in name]
 
@@ -35,7 +34,7 @@ def get(home: Path, key: str) -> Any:
         raise ConfigError(f"{key} is not set.{_suggestion(key)}")
     # Only its provider knows whether a variable is a secret, so all are taken for one unless plainly not.
     if _VARIABLE.fullmatch(key) and not key.endswith(("URL", "HOST", "ENDPOINT", "_ID", "MODE")):
-        return HIDDEN
+        return MASK
     return _masked(keys[-1], value, options.secrets)
 
 
@@ -81,7 +80,7 @@ def unset(home: Path, key: str) -> bool:
 
 
 def _variable_for(keys: list[str]) -> str:
-    return re.sub(r"\W", "_", "_".join(keys[1:] if keys[0] == "plugins" else keys)).upper()
+    return dotenv.name_for(*(keys[1:] if keys[0] == "plugins" else keys))
 
 
 def _value(keys: list[str], text: str) -> Any:
@@ -123,5 +122,5 @@ def _masked(name: str, value: Any, secrets: set[str]) -> Any:
     if isinstance(value, list):
         return [_masked(name, item, secrets) for item in value]
     if value and dotenv.is_secret_name(name) and not re.fullmatch(r"\$\{\w+\}", str(value)):
-        return HIDDEN
+        return MASK
     return mask(value, secrets) if isinstance(value, str) else value

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from typing import Any, Generic, Literal, NamedTuple, TypeVar
 
-from hermes_providers.host.provider import Failed, Provider
+from hermes_providers.host.provider import STARTING, Failed, Provider
 from hermes_providers.host.threads import Pool
 
 T = TypeVar("T")
@@ -92,10 +92,10 @@ class Question(Generic[T]):
         self._calls: dict[str, _Call[T] | str] = {}
         now = time.monotonic()
         for provider in providers:
-            allowed = max(timeout, provider.timeout)
+            allowed = provider.allowed(timeout)
             if not provider.started:
                 if provider.settled.is_set() or now > asker.created + max(allowed, asker.start_timeout):
-                    self._calls[provider.name] = provider.failure or "has not finished starting"
+                    self._calls[provider.name] = provider.failure
                     continue
             elif hook not in provider.traits.hooks:
                 continue
@@ -130,7 +130,7 @@ class Question(Generic[T]):
         if call.probe:
             return _SKIPPED
         if not provider.started:
-            return "has not finished starting"
+            return STARTING
         call.gate.timed_out(call.future, call.timeout)
         return f"timed out: no answer within {call.timeout:g} s"
 
@@ -146,7 +146,7 @@ def _attempt(provider: Provider, job: Job[T], gate: Gate, deadline: float, probe
             if not provider.started:
                 provider.settled.wait(deadline - time.monotonic())
             if not provider.started:
-                raise Failed(provider.failure or "has not finished starting")
+                raise Failed(provider.failure)
             return job(provider, deadline)
         finally:
             gate.answered(in_time=time.monotonic() < deadline, probe=probe)

@@ -39,7 +39,7 @@ class Courier:
         self._leases = storage.leases
         self._spaces = spaces
         self._pool = pool
-        self._timeout = max(timeout, self.provider.timeout)
+        self._timeout = self.provider.allowed(timeout)
         self._schedules = {kind: schedule.Schedule() for kind in get_args(Kind)}
         self._hurried = 0
         self._changed = threading.Condition()

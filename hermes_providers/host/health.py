@@ -10,7 +10,6 @@ from hermes_providers.storage.readers import Backlog, Readers
 from hermes_providers.text import count
 
 HEALTH_TIMEOUT = 4.0
-_STARTING = "has not finished starting. If it is only slow, run `{} config set plugins.{}.timeout 30`."
 
 State = Literal["ok", "failing", "paused", "parked", "unavailable", "not loaded", "off"]
 
@@ -36,7 +35,9 @@ def survey(host: Host, readers: Readers, *, check: bool) -> list[ProviderStatus]
         if reader.off:
             state, detail = "off", "it was turned off after this manager started"
         elif not provider.started:
-            state, detail = "unavailable", f"it {provider.failure or _STARTING.format(command(), name)}"
+            state, detail = "unavailable", f"it {provider.failure}"
+            if not provider.settled.is_set():
+                detail += f". If it is only slow, run `{command()} config set plugins.{name}.timeout 30`."
         elif answers and name in answers.failures and state != "paused":
             state, detail = "failing", answers.failures[name]
         elif reader.moved:

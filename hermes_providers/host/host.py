@@ -85,7 +85,7 @@ class Host:
     def await_start(self) -> None:
         """Wait, in the manager's first moments only, for providers to start and volatile ones to be filled."""
         for courier in self._couriers:
-            allowed = max(self._start_timeout, courier.provider.timeout)
+            allowed = courier.provider.allowed(self._start_timeout)
             courier.provider.settled.wait(max(0.0, self._asker.created + allowed - time.monotonic()))
             if courier.reader.volatile and courier.provider.started:
                 began = courier.reader.attached_at or time.monotonic()

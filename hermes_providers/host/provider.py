@@ -31,6 +31,7 @@ log = logging.getLogger("hermes_providers")
 T = TypeVar("T")
 
 PACKAGED: Any = object()
+STARTING = "has not finished starting"
 
 
 class Failed(PluginError):
@@ -66,7 +67,8 @@ class Provider:
         self.traits = Traits()
         self.loaded = False
         self.started = False
-        self.failure: str | None = None
+        # Why it is not running, for as long as it has not started.
+        self.failure = STARTING
         # Set once the first attempt to start has ended, whichever way.
         self.settled = threading.Event()
         self.timeout: float = options.get("plugins", name, "timeout") or 0.0
@@ -78,6 +80,10 @@ class Provider:
         self._serial = Turnstile()
         self._stopping = threading.Lock()
         self._loop = Loop()
+
+    def allowed(self, usual: float) -> float:
+        """The seconds that this provider has where others have `usual`."""
+        return max(usual, self.timeout)
 
     def load(self) -> None:
         """Import the plugin, if it is packaged, and check its hooks."""
@@ -122,7 +128,7 @@ class Provider:
                 data_dir=folder,
                 home=self._options.home,
             )
-        self.started, self.failure = True, None
+        self.started = True
         where = {each.key: values[each.key] for each in declared if each.destination or each.key == "base_url"}
         named = {key: str(value).rstrip("/") for key, value in where.items() if value is not None}
         # Hashed, since a URL can hold a password.

@@ -1,10 +1,10 @@
 """A provider's declared settings: where each is kept, and its value."""
 
 import math
-import re
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
+from hermes_providers.config import dotenv
 from hermes_providers.config.command import command
 from hermes_providers.config.options import Options, switch
 from hermes_providers.errors import NeedsAttention
@@ -24,7 +24,7 @@ def is_well_formed(setting: object) -> bool:
 
 
 def variable_name(provider: str, setting: Setting) -> str:
-    return setting.env or re.sub(r"\W", "_", f"{provider}_{setting.key}").upper()
+    return setting.env or dotenv.name_for(provider, setting.key)
 
 
 def is_secret(setting: Setting) -> bool:

@@ -12,7 +12,7 @@ from typing import Any, Self, TypeVar
 from hermes_providers.config import dotenv, editing
 from hermes_providers.config.options import Options
 from hermes_providers.errors import PluginError
-from hermes_providers.guard.secrets import mask
+from hermes_providers.guard.secrets import MASK, mask
 from hermes_providers.host import replies, settings
 from hermes_providers.host.provider import Failed, Provider
 from hermes_providers.host.threads import Pool
@@ -44,7 +44,7 @@ class Setup:
         self.options = Options.load(home)
         self._pool = Pool()
         self._provider = Provider(name, self.options, self.options.secrets)
-        self._timeout = max(self.options.get("memory", "delivery_timeout"), self._provider.timeout)
+        self._timeout = self._provider.allowed(self.options.get("memory", "delivery_timeout"))
         self._chosen: dict[str, Any] = {}
         self._run("loading", self._provider.load)
         self.traits = self._provider.traits
@@ -76,9 +76,7 @@ class Setup:
 
     def shown(self) -> dict[str, Any]:
         """The settings in force, with secrets masked."""
-        hidden = {
-            key: "[masked]" for key, each in self.declared.items() if settings.is_secret(each) and self.values[key]
-        }
+        hidden = {key: MASK for key, each in self.declared.items() if settings.is_secret(each) and self.values[key]}
         return {key: mask(value) if isinstance(value, str) else value for key, value in self.values.items()} | hidden
 
     def unsaved_secrets(self) -> list[str]:

@@ -53,7 +53,7 @@ class Toolbox:
         provider = reader.provider
         if reader.off:
             raise Refused(f"The provider {provider.name} has been turned off.", "disabled")
-        timeout = max(self._timeout, provider.timeout)
+        timeout = provider.allowed(self._timeout)
         until = time.monotonic() + timeout
 
         def job() -> dict[str, Any]:
