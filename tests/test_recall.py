@@ -204,3 +204,10 @@ def test_a_locked_database_does_not_hold_up_recall(managed, home):
     with closing(sqlite3.connect(home / "hermes-providers/memory.db")) as other:
         other.execute("BEGIN IMMEDIATE")
         assert texts(session.prefetch("question")) == ["fine"]
+
+
+@pytest.mark.parametrize("lines", [1000, 100_000])
+def test_a_long_message_is_asked_by_its_two_ends(session, recorder, lines):
+    session.prefetch("Here is the log.\n" + "a line of it\n" * lines + "Why did the proxy fail?")
+    [query] = recorder.queries
+    assert (len(query), query[:16], query[-23:]) == (4000, "Here is the log.", "Why did the proxy fail?")

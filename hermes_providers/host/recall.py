@@ -24,7 +24,8 @@ class Recaller:
 
     def recall(self, query: str, scope: Scope, limit: int, max_chars: int, timeout: float, shown: str = "") -> Recall:
         """`shown` is the prompt: what stands in it is left out of the text, though not out of the items."""
-        query = _shortened(clean(query[: MAX_QUERY_CHARACTERS * 50], self._host.secrets))
+        # Cut generously before masking, which bounds its cost and leaves it whole secrets to find.
+        query = _ends(clean(_ends(query, MAX_QUERY_CHARACTERS * 50), self._host.secrets), MAX_QUERY_CHARACTERS)
         if not self._targets or not limit or not query.strip() or merging.is_greeting(query):
             return Recall()
         # A provider may send more than it was asked for, which makes up for items that prove stale.
@@ -55,10 +56,10 @@ class Recaller:
         return Recall(merging.render(new, query, max_chars), items, answers.failures)
 
 
-def _shortened(query: str) -> str:
+def _ends(query: str, limit: int) -> str:
     """The two ends of a long message, where its question usually is."""
-    half = MAX_QUERY_CHARACTERS // 2
-    return query if len(query) <= MAX_QUERY_CHARACTERS else f"{query[: half - 1]}\n{query[-half:]}"
+    half = limit // 2
+    return query if len(query) <= limit else f"{query[: half - 1]}\n{query[-half:]}"
 
 
 def _stands_in(prompt: str, text: str) -> bool:
