@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from hermes_providers.hookspecs import hookimpl
     from hermes_providers.manager import MemoryManager
     from hermes_providers.session import Session
-    from hermes_providers.values import Recall, Recalled, Scope, Setting, Tool, Turn, WriteEvent
+    from hermes_providers.values import Recall, Recalled, Record, Scope, Setting, Tool, Turn, WriteEvent
 
 __all__ = [
     "AsyncMemoryManager",
@@ -36,6 +36,7 @@ __all__ = [
     "ProviderError",
     "Recall",
     "Recalled",
+    "Record",
     "Refused",
     "Scope",
     "Session",

@@ -7,10 +7,20 @@ a provider translates, and raises `TryAgain`, `NeedsAttention` or `EventRejected
 A provider may also have these attributes:
 
     description = "..."     one line, shown by `memory setup`
-    sends = "..."           what leaves the machine and where it goes; `{key}` stands for a setting
+    sends = "..."           what leaves the machine and where it goes; `{key}` stands for a setting.
+                            It may also be a method, which is given the settings.
     settings = [Setting()]  what the host should ask for
     volatile = True         it keeps nothing between runs, so it is sent every entry at each start
     serial = True           its hooks must not overlap
+    limitations = {...}     what its service cannot do, each a key and a sentence; read after `on_start`
+
+Setup, status and `plugins check` show every limitation. These keys also change what is expected:
+
+    merges          entries that say the same, or nearly, may share one record
+    rewords         a record's text may differ from the entry's
+    refuses         some ordinary text is rejected
+    keeps_removed   a removed or replaced text cannot be deleted
+    repeats_turns   a turn that is sent twice may be stored twice
 """
 
 from collections.abc import Iterable, Mapping, Sequence
@@ -35,7 +45,9 @@ def prefetch(query: str, scope: Scope, limit: int) -> Iterable[Recalled] | None:
 def on_write(event: WriteEvent) -> str | None:
     """Mirror a change to an entry. Return the record's remote id to have it handed back with later events.
 
-    Events arrive in order within a space, and at least once: a repeat must change nothing.
+    Events arrive in order within a space, and at least once. Afterwards the backend has one copy of the entry,
+    or none for a removal, whatever it had before. If a service merges two entries, return the one id for both:
+    when either changes, the host sends the other again.
     """
 
 
@@ -73,8 +85,11 @@ def call_tool(name: str, arguments: Mapping[str, Any], scope: Scope) -> Mapping[
 
 
 @hookspec(firstresult=True)
-def existing_settings(home: Path, config: Mapping[str, Any]) -> Mapping[str, Any] | None:
-    """Return settings that the user made for another program, as defaults. `config` is `config.yaml`."""
+def existing_settings(home: Path, config: Mapping[str, Any], variables: Mapping[str, str]) -> Mapping[str, Any] | None:
+    """Return settings that the user made for another program, as defaults.
+
+    `config` is `config.yaml`, and `variables` is the environment with the home's `.env` on top.
+    """
 
 
 @hookspec(firstresult=True)
@@ -83,6 +98,14 @@ def on_start(settings: Mapping[str, Any], data_dir: Path, home: Path) -> str | N
 
     `data_dir` is a private folder for this provider. Return a name for the store if the settings do not
     tell it, such as a local database's random id: when the name changes, every entry is sent again.
+    """
+
+
+@hookspec(firstresult=True)
+def warm_up() -> None:
+    """Do what is too slow for `on_start`, such as loading a model. It is called again later if it raises.
+
+    Sessions open meanwhile. Only `tools`, `system_prompt` and `on_stop` are called before it has finished.
     """
 
 
@@ -98,7 +121,10 @@ def health() -> str | None:
 
 @hookspec(firstresult=True)
 def list_records(scope: Scope) -> Iterable[Recalled] | None:
-    """Return everything that is held for this space."""
+    """Return everything that is held for this space, with `kind` and `ref` as in `prefetch`.
+
+    What is missing here is taken to be lost, so raise if the service cannot list it all.
+    """
 
 
 @hookspec(firstresult=True)

@@ -7,6 +7,9 @@ from typing import Any, Literal
 
 Target = Literal["memory", "user"]
 
+# A real namespace goes on in hexadecimal after `hp`, so none starts like this.
+TRIAL_PREFIX = "hpcheck"
+
 
 def _now() -> datetime:
     return datetime.now(UTC)
@@ -33,6 +36,11 @@ class Scope:
         """Whether this is the space of the profile's owner."""
         return self.user is None and self.group is None
 
+    @property
+    def is_trial(self) -> bool:
+        """Whether this is a throw-away space of `memory setup` or `plugins check`. Its `user` is nobody real."""
+        return self.namespace.startswith(TRIAL_PREFIX)
+
 
 @dataclass(frozen=True, slots=True)
 class WriteEvent:
@@ -41,6 +49,7 @@ class WriteEvent:
     `content` is always the whole entry, with secrets masked; for a removal it is the text that goes.
     `previous` is the text before the change. `remote_id` is what `on_write` last returned for this entry.
     `may_have_landed` says that an earlier attempt ended without a clear answer, so look before you write.
+    If you can only look by text, pass over `claimed`: the remote ids of other entries that say the same.
     """
 
     id: str
@@ -53,6 +62,7 @@ class WriteEvent:
     when: datetime = field(default_factory=_now)
     remote_id: str | None = None
     may_have_landed: bool = False
+    claimed: frozenset[str] = frozenset()
 
 
 @dataclass(frozen=True, slots=True)
@@ -91,6 +101,14 @@ class Recalled:
 
 
 @dataclass(frozen=True, slots=True)
+class Record(Recalled):
+    """What `list_records` gives for a fact whose project or author is known, so that a move keeps them."""
+
+    project: str | None = None
+    author: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
 class Recall:
     """The answer to a prefetch: `items` best first, their rendering for the model, and who failed and why."""
 
@@ -120,6 +138,8 @@ class Setting:
     A `secret` is kept in `.env`, under `env` or else `<PROVIDER>_<KEY>`; the rest go to `config.yaml`.
     `destination` marks a setting that decides where the data lives (`base_url` always does): when it
     changes, the provider is sent every entry again. Setup does not ask about an `advanced` one.
+    With `only_if={"mode": ["a", "b"]}` it applies only while that earlier setting has one of those values;
+    otherwise it is not asked for, and is None.
     """
 
     key: str
@@ -132,3 +152,4 @@ class Setting:
     env: str | None = None
     destination: bool = False
     advanced: bool = False
+    only_if: Mapping[str, Sequence[object]] = field(default_factory=dict, hash=False)

@@ -5,6 +5,7 @@ import hashlib
 import inspect
 import json
 import logging
+import os
 import pkgutil
 import threading
 import time
@@ -102,8 +103,9 @@ class Provider:
 
     def current_settings(self) -> dict[str, Any]:
         options = self._options
+        config, variables = copy.deepcopy(options.config), {**os.environ, **options.dotenv}
         existing = self.call(
-            "existing_settings", replies.mapping, home=options.home, config=copy.deepcopy(options.config)
+            "existing_settings", replies.mapping, home=options.home, config=config, variables=variables
         )
         return settings.current(self.name, self.traits.settings, options, existing)
 

@@ -1,0 +1,106 @@
+"""Small jobs that most adapters share: describing tools, reading dates, and finding what Hermes Agent left."""
+
+import json
+import re
+from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from hermes_providers.errors import EventRejected, NeedsAttention
+from hermes_providers.text import decode
+from hermes_providers.values import TRIAL_PREFIX, Scope, Tool
+
+__all__ = ["count", "former_user", "parse_date", "read_arguments", "read_json_settings", "text", "tool"]
+
+MAX_SETTINGS_BYTES = 2**20
+
+_NAMESPACE = re.compile(rf"hp[0-9a-f]{{30}}|{TRIAL_PREFIX}", re.IGNORECASE)
+
+
+def tool(name: str, description: str, /, *, writes: bool, **parameters: Mapping[str, Any]) -> Tool:
+    """A tool whose parameters come from `text` and `count`. Those without a default are required."""
+    required = [key for key, schema in parameters.items() if "default" not in schema]
+    return Tool(name, description, {"type": "object", "properties": parameters, "required": required}, writes)
+
+
+def text(description: str, *, default: str | None = None, choices: Sequence[str] = (), most: int = 10_000) -> Any:
+    """A parameter that takes up to `most` characters, or one of `choices`."""
+    bounds = {"enum": list(choices)} if choices else {"maxLength": most}
+    return {"type": "string", "description": description, **bounds} | ({} if default is None else {"default": default})
+
+
+def count(description: str, *, default: int, most: int) -> Any:
+    """An optional parameter that takes a whole number from 1 to `most`."""
+    return {"type": "integer", "description": description, "default": default, "minimum": 1, "maximum": most}
+
+
+def read_arguments(tool: Tool, arguments: Mapping[str, Any]) -> dict[str, Any]:
+    """A model's arguments for a `tool`, checked and with defaults filled in. Unknown ones are dropped.
+
+    Raises `EventRejected`, worded for the model.
+    """
+    return {key: _argument(key, schema, arguments.get(key)) for key, schema in tool.parameters["properties"].items()}
+
+
+def _argument(key: str, schema: Mapping[str, Any], value: object) -> Any:
+    if value is None or (isinstance(value, str) and not value.strip()):
+        if "default" not in schema:
+            raise EventRejected(f"Give `{key}`: {schema['description']}")
+        return schema["default"]
+    given = str(value).strip() if isinstance(value, str | int | float) and not isinstance(value, bool) else None
+    if schema["type"] == "integer":
+        if given is None or not re.fullmatch(r"-?[0-9]{1,18}(\.0*)?", given):
+            raise EventRejected(f"`{key}` must be a whole number from 1 to {schema['maximum']}.")
+        return max(1, min(int(given.partition(".")[0]), schema["maximum"]))
+    if "enum" in schema and given not in schema["enum"]:
+        raise EventRejected(f"`{key}` must be one of: {', '.join(schema['enum'])}.")
+    if given is None or len(given) > schema.get("maxLength", len(given)):
+        raise EventRejected(f"`{key}` must be text of up to {schema['maxLength']:,} characters.")
+    return given
+
+
+def parse_date(value: object) -> datetime | None:
+    """A moment in UTC from a date, ISO 8601 text or a Unix time; None from anything else. No zone means UTC."""
+    try:
+        if isinstance(value, int | float) and not isinstance(value, bool):
+            return datetime.fromtimestamp(value, UTC)
+        value = datetime.fromisoformat(value) if isinstance(value, str) else value
+        if isinstance(value, datetime):
+            return value.astimezone(UTC) if value.tzinfo else value.replace(tzinfo=UTC)
+    except (ValueError, OverflowError, OSError):
+        return None
+    return None
+
+
+def former_user(scope: Scope, owner: str | None, *, others: bool) -> str | None:
+    """The id under which Hermes Agent kept this space's records in a backend, if they may be read from here.
+
+    `owner` is the id that it used for the profile's owner; None says that it left nothing. `others` says that
+    it kept gateway users under their own ids. No group and no trial has such records, and nobody gets them by
+    taking an id that is the owner's, a wildcard or a namespace.
+    """
+    if not owner or scope.is_trial or scope.group is not None:
+        return None
+    user = scope.user
+    if user is not None and (not others or user.strip().casefold() == owner.strip().casefold()):
+        return None
+    name = owner if user is None else user
+    return None if name != name.strip() or "*" in name or _NAMESPACE.search(name) else name
+
+
+def read_json_settings(path: Path) -> dict[str, Any]:
+    """Another program's settings file, which may be missing or empty. Raises `NeedsAttention` if it is unreadable."""
+    try:
+        with path.open("rb") as file:
+            data = file.read(MAX_SETTINGS_BYTES + 1)
+        if len(data) > MAX_SETTINGS_BYTES:
+            raise ValueError(f"it is over {MAX_SETTINGS_BYTES:,} bytes")
+        settings = json.loads(decode(data).text.strip() or "{}")
+        if not isinstance(settings, dict):
+            raise ValueError("it is not a JSON object")
+    except (FileNotFoundError, NotADirectoryError):
+        return {}
+    except (OSError, ValueError, RecursionError) as error:
+        raise NeedsAttention(f"Cannot read {path}: {error}. Correct it, or move it aside.") from None
+    return settings

@@ -1,0 +1,1 @@
+"""Honcho as a memory provider."""

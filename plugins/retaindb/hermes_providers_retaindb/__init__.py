@@ -1,0 +1,1 @@
+"""RetainDB as a memory provider."""
