@@ -1,0 +1,129 @@
+"""RetainDB Local, which shares route names with the Server and little else.
+
+It merges two memories unless their `agent_id` or `session_id` differ, so each one that we add has its key as its
+`agent_id`. It drops the sentences that it thinks little of, so the whole text goes into the metadata too.
+"""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from hermes_providers import EventRejected, TryAgain, Turn
+from hermes_providers.toolkit import parse_date
+from hermes_providers_retaindb.service import (
+    Draft,
+    Place,
+    Row,
+    Service,
+    digest,
+    field,
+    messages,
+    number,
+    objects,
+    stamp,
+)
+
+MAX_LISTED = 200
+MAX_RESULTS = 100
+LIMITATIONS = {
+    "refuses": 'A bare greeting or acknowledgement, such as "thanks" or "done", is skipped.',
+    "rewords": 'What looks like a secret, such as the word after "token:", is stored as [REDACTED].',
+    "drops_twins": "An hourly cleanup keeps only the oldest of a space's memories that have the same text.",
+    "erasure_leaves": "A deleted or erased memory is hidden, but its text stays in Local's store file.",
+    "no_key": "Local checks no key and listens on every interface, so whoever reaches its port can read every space.",
+}
+
+
+class Local(Service):
+    name = "RetainDB Local"
+    limitations = LIMITATIONS
+
+    def add(self, place: Place, draft: Draft) -> str:
+        memory_id = self._add(place, draft, session=draft.key)
+        if memory_id is None:
+            raise EventRejected("RetainDB Local skipped the text as saying too little. Reword it.")
+        return memory_id
+
+    def _add(self, place: Place, draft: Draft, session: str) -> str | None:
+        body = {
+            "project": place.project,
+            "user_id": place.user,
+            "session_id": session,
+            "agent_id": draft.key,
+            "content": draft.text,
+            "memory_type": draft.memory_type,
+            "metadata": {**draft.metadata, "hp_text": draft.text},
+        }
+        reply = self._client.request("POST", "/v1/memory", json=body).data
+        memory_id: str = field(reply, "memory_id", str)
+        if memory_id.startswith("skip_"):
+            return None
+        if field(reply, "memory", dict).get("agent_id") != draft.key:
+            raise EventRejected("RetainDB Local merged the text into a memory that another program stored.")
+        return memory_id
+
+    def ingest(self, place: Place, turn: Turn) -> None:
+        """Local's route for turns only stores each message as a memory, and would keep ten sentences of it."""
+        session = f"turn.{digest(place.user, turn.id)}"
+        for at, (role, text) in enumerate(messages(turn)):
+            metadata = {"hp_role": role, "hp_when": stamp(turn.when)}
+            draft = Draft(f"{session}.{at}", text, "event" if role == "user" else "project_state", turn.when, metadata)
+            # A session of four memories gets a summary, which would repeat them after their deletion.
+            self._add(place, draft, session=f"{session}.{at // 3}")
+
+    def copies(self, place: Place, key: str) -> list[Row]:
+        return [_row(place, memory) for memory in self._session(place, key) if _belongs(place, memory)]
+
+    def find(self, place: Place, memory_id: str) -> Row | None:
+        return next((row for row in self.listing(place)[0] if row.id == memory_id), None)
+
+    def search(self, place: Place, query: str, limit: int) -> list[Row]:
+        body = {"project": place.project, "user_id": place.user, "query": query, "top_k": min(limit, MAX_RESULTS)}
+        results = objects(self._client.request("POST", "/v1/memory/search", json=body).data, "results")
+        hits = [(field(each, "memory", dict), number(each.get("score"))) for each in results]
+        return [replace(_row(place, memory), score=score) for memory, score in hits if _belongs(place, memory)]
+
+    def listing(self, place: Place) -> tuple[list[Row], bool]:
+        """No route pages, but the snapshot names every session, and each can be listed."""
+        snapshot = self._client.request("GET", "/retaindb/snapshot", params={"project": place.project}).data
+        memories = objects(snapshot, "memories")
+        total = sum(map(number, field(snapshot, "type_counts", dict).values()))
+        seen = Counter(str(memory.get("session_id")) for memory in memories)
+        for session in objects(snapshot, "sessions"):
+            if seen[name := field(session, "id", str)] < field(session, "memory_count", int):
+                memories += self._session(place, name)
+        complete = len({field(memory, "id", str) for memory in memories}) >= total
+        if not complete:
+            params = {"project": place.project, "user_id": place.user, "limit": str(MAX_LISTED)}
+            newest = objects(self._client.request("GET", "/v1/memories", params=params).data, "memories")
+            memories, complete = memories + newest, len(newest) < MAX_LISTED
+        rows = (_row(place, memory) for memory in memories if _belongs(place, memory))
+        return list({row.id: row for row in rows}.values()), complete
+
+    def delete(self, own: Place, rows: Sequence[Row]) -> None:
+        for row in rows:
+            reply = self._client.request("DELETE", "/v1/memory/{}", row.id).data
+            if not isinstance(reply, dict) or "deleted" not in reply:
+                raise TryAgain("RetainDB Local did not confirm a deletion. Check base_url.")
+
+    def _session(self, place: Place, name: str) -> list[dict[str, Any]]:
+        params = {"project": place.project, "limit": str(MAX_LISTED)}
+        return objects(self._client.request("GET", "/v1/memory/session/{}", name, params=params).data, "memories")
+
+
+def _belongs(place: Place, memory: dict[str, Any]) -> bool:
+    in_project = not place.is_own or memory.get("project") == place.project
+    return in_project and place.holds(memory.get("user_id")) and memory.get("active") is not False
+
+
+def _row(place: Place, memory: dict[str, Any]) -> Row:
+    metadata = field(memory, "metadata", dict)
+    return Row(
+        field(memory, "id", str),
+        field(metadata, "hp_text", str) if "hp_text" in metadata else field(memory, "content", str),
+        parse_date(metadata.get("hp_when")) or parse_date(memory.get("created_at")),
+        entry=metadata.get("hp_entry") if place.is_own else None,
+        is_message="hp_role" in metadata or metadata.get("source") == "session_message",
+        importance=number(memory.get("importance")),
+    )

@@ -1,0 +1,231 @@
+"""The self-hosted Server, and the Cloud, which is taken to work like it.
+
+A new memory is merged with, or supersedes, only those of the same `user_id`. So each one that we add has a
+`user_id` to itself, `NAMESPACE.KEY`, and the scope PROJECT, in which any search of the project finds it.
+"""
+
+import re
+import uuid
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import UTC, datetime
+from typing import Any
+
+from hermes_providers import EventRejected, NeedsAttention, TryAgain, Turn
+from hermes_providers.http import Client
+from hermes_providers.toolkit import parse_date
+from hermes_providers_retaindb.service import (
+    Draft,
+    Place,
+    Row,
+    Service,
+    digest,
+    field,
+    messages,
+    number,
+    objects,
+    stamp,
+)
+
+MAX_LISTED = 1000
+MAX_RESULTS = 50
+MAX_BULK = 500
+MARKER = "retired"
+# Without a list of types, a query with a word such as "chat" or "question" finds only events.
+ALL_TYPES = (
+    *("factual", "preference", "event", "relationship", "opinion", "goal", "instruction"),
+    *("decision", "constraint", "solution", "project_state", "correction", "workflow"),
+)
+LIMITATIONS = {
+    "refuses": "Text is refused if it starts with he, she, they or it, is a bare greeting, has a vague word such as "
+    '"something" or "things", or is over 10,000 characters.',
+    "rewords": "Line breaks and runs of spaces are stored as one space.",
+    "repeats_turns": "A turn whose reply was lost is sent again, and distilled again.",
+    "lists_partly": "A space with 1,000 memories or more cannot be listed, so it cannot be repaired or migrated.",
+    "erasure_leaves": "The text of a deleted memory stays in the database until an administrator's cleanup or the "
+    "erasure of its space, and erasure leaves the conversations that Hermes Agent sent.",
+}
+QUEUES_TURNS = {"queues_turns": "This account's turns are only queued, so a failure to distil one goes unseen."}
+
+
+class Server(Service):
+    def __init__(self, client: Client, name: str) -> None:
+        super().__init__(client)
+        self.name = name
+        self.limitations = LIMITATIONS
+        self._projects: set[str] = set()
+
+    def as_stored(self, text: str) -> str:
+        return " ".join(text.split())
+
+    def add(self, place: Place, draft: Draft) -> str:
+        return self._add(place, draft, scope_target="PROJECT")
+
+    def _add(self, place: Place, draft: Draft, **more: object) -> str:
+        # No Idempotency-Key: for a day it would answer a repair with the id of the record that was lost.
+        body = {
+            "project": place.project,
+            "user_id": f"{place.user}.{draft.key}",
+            "content": draft.text,
+            "memory_type": draft.memory_type,
+            "confidence": 1,
+            "importance": 0.7,
+            "promotion_mode": "session_state_v1",
+            "write_mode": "sync",
+            "document_date": stamp(draft.when),
+            "metadata": draft.metadata,
+        }
+        reply = self._client.request("POST", "/v1/memory", json=body | more, allow=(422,))
+        if reply.error:
+            reasons = _error(reply.data).get("details")
+            worded = isinstance(reasons, str) and re.fullmatch(r"[a-z_, ]{1,200}", reasons)
+            raise EventRejected(f"{reply.error} Reword it ({reasons}).") if worded else reply.error
+        memory_id: str = field(reply.data, "memory_id", str)
+        if reply.data.get("write_outcome") == "merged":
+            # A request that was given up on has landed meanwhile. The next attempt finds it and deletes it.
+            raise TryAgain(f"{self.name} merged the text into another, and kept the other's words.")
+        return memory_id
+
+    def ingest(self, place: Place, turn: Turn) -> None:
+        said = [{"role": role, "content": text, "timestamp": stamp(turn.when)} for role, text in messages(turn)]
+        if not said:
+            return
+        path = "/v1/memory/ingest/session"
+        body = {
+            "project": place.project,
+            "user_id": place.user,
+            "session_id": digest(place.user, turn.scope.session_id or turn.id),
+            "messages": said,
+        }
+        if "queues_turns" not in self.limitations:
+            reply = self._client.request("POST", path, json=body | {"write_mode": "sync"}, allow=(403,))
+            if not reply.error:
+                if not field(reply.data, "memories_created", int) and reply.data.get("errors"):
+                    raise TryAgain(f"{self.name} failed to distil the turn. Its log says why.")
+                return
+            if _error(reply.data).get("code") != "SYNC_WRITE_RESTRICTED":
+                raise reply.error
+            self.limitations = LIMITATIONS | QUEUES_TURNS
+        field(self._client.request("POST", path, json=body | {"write_mode": "async"}).data, "job_id", str)
+
+    def copies(self, place: Place, key: str) -> list[Row]:
+        user = f"{place.user}.{key}"
+        return [_row(place, node) for node in self._nodes(place, user_id=user) if node.get("user_id") == user]
+
+    def find(self, place: Place, memory_id: str) -> Row | None:
+        # Words such as `graph` are routes of their own.
+        if not re.fullmatch(r"[\w-]{8,200}", memory_id):
+            return None
+        reply = self._client.request("GET", "/v1/memory/{}", memory_id, allow=(404,))
+        if reply.error:
+            return None
+        memory = field(reply.data, "memory", dict)
+        if not (memory.get("is_active") and _belongs(place, memory)):
+            return None
+        return _row(place, memory) if field(memory, "project_id", str) == self._project_id(place) else None
+
+    def search(self, place: Place, query: str, limit: int) -> list[Row]:
+        if not self._exists(place):
+            return []
+        body = {
+            "project": place.project,
+            "user_id": place.user,
+            "query": query.encode("utf-16-le", "replace")[:10_000].decode("utf-16-le", "ignore"),
+            # Hermes Agent's project also answers with other users' rows, which are dropped below.
+            "top_k": min(limit, MAX_RESULTS) if place.is_own else MAX_RESULTS,
+            "scope_targets": ["USER", "PROJECT"],
+            "memory_types": ALL_TYPES,
+            "include_pending": False,
+            # Part of the key of a five-minute cache that our writes do not clear. It selects nothing in these scopes.
+            "task_id": uuid.uuid4().hex,
+        }
+        results = objects(self._client.request("POST", "/v1/memory/search", json=body).data, "results")
+        hits = [(field(each, "memory", dict), number(each.get("similarity"))) for each in results]
+        hits = [(memory, score) for memory, score in hits if _belongs(place, memory)]
+        if not hits:
+            return []
+        # An older Server's cache answers with deleted rows and other projects' too, and no result has a date.
+        rows, complete = self.listing(place)
+        live = {row.id: row for row in rows}
+        found: list[Row] = []
+        for memory, score in hits:
+            memory_id = field(memory, "id", str)
+            if len(found) < limit and (
+                row := live.get(memory_id) or (None if complete else self.find(place, memory_id))
+            ):
+                found.append(replace(row, text=field(memory, "content", str), score=score))
+        return found
+
+    def listing(self, place: Place) -> tuple[list[Row], bool]:
+        nodes = self._nodes(place) if place.is_own else self._nodes(place, user_id=place.user)
+        return [_row(place, node) for node in nodes if _belongs(place, node)], len(nodes) < MAX_LISTED
+
+    def delete(self, own: Place, rows: Sequence[Row]) -> None:
+        """Deleting only marks a row for cleanup, and leaves it in every answer, so it is deactivated first."""
+        ids = [row.id for row in rows]
+        for at, memory_id in enumerate(ids):
+            if self._client.request("DELETE", "/v1/memories/{}", memory_id, allow=(404, 405, 410)).error:
+                ids.append(self._supersede(own, ids[at:]))
+                break
+        self._expire(ids)
+
+    def erase(self, own: Place, place: Place) -> None:
+        if not place.is_own:
+            super().erase(own, place)
+            nodes = self._nodes(place, user_id=place.user, include_inactive="true")
+            self._expire([field(node, "id", str) for node in nodes if _belongs(place, node)])
+        elif project_id := self._project_id(place):
+            self._client.request("DELETE", "/v1/projects/{}", project_id)
+            self._projects.discard(place.project)
+
+    def _supersede(self, own: Place, ids: list[str]) -> str:
+        """Deactivate without the deprecated route, by way of one marker per space, which no search finds."""
+        superseded = [*ids, *(row.id for row in self.copies(own, MARKER))]
+        marker = Draft(MARKER, f"Marker {uuid.uuid4().hex}", "factual", datetime.now(UTC), {})
+        return self._add(own, marker, scope_target="AGENT", agent_id=MARKER, metadata={"supersedes_ids": superseded})
+
+    def _expire(self, ids: list[str]) -> None:
+        for at in range(0, len(ids), MAX_BULK):
+            self._client.request("POST", "/v1/memory/bulk-delete", json={"memory_ids": ids[at : at + MAX_BULK]})
+
+    def _nodes(self, place: Place, **filters: str) -> list[dict[str, Any]]:
+        if not self._exists(place):
+            return []
+        params = {"project": place.project, "limit": str(MAX_LISTED), **filters}
+        return objects(self._client.request("GET", "/v1/memory/graph", params=params).data, "nodes")
+
+    def _exists(self, place: Place) -> bool:
+        """Even a read creates the project that it names, so only those that are there are read."""
+        if place.project not in self._projects and self._project_id(place):
+            self._projects.add(place.project)
+        return place.project in self._projects
+
+    def _project_id(self, place: Place) -> str | None:
+        reply = self._client.request("GET", "/v1/projects/resolve", params={"project": place.project}, allow=(404,))
+        if not reply.error:
+            return str(field(field(reply.data, "resolved", dict), "id", str))
+        # A 404 for the route itself must not pass for an empty space.
+        if "project not found" not in str(reply.error).lower():
+            raise NeedsAttention(str(reply.error))
+        return None
+
+
+def _belongs(place: Place, memory: dict[str, Any]) -> bool:
+    user = memory.get("user_id")
+    return place.holds(user) and user != f"{place.user}.{MARKER}"
+
+
+def _row(place: Place, memory: dict[str, Any]) -> Row:
+    user, prefix = str(memory.get("user_id")), f"{place.user}.entry."
+    return Row(
+        field(memory, "id", str),
+        field(memory, "content", str),
+        parse_date(memory.get("created_at")),
+        entry=user.removeprefix(prefix) if user.startswith(prefix) else None,
+        importance=number(memory.get("importance")),
+    )
+
+
+def _error(body: object) -> dict[str, Any]:
+    error = body.get("error") if isinstance(body, dict) else None
+    return error if isinstance(error, dict) else {}
