@@ -101,7 +101,9 @@ class Server(Service):
             reply = self._client.request("POST", path, json=body | {"write_mode": "sync"}, allow=(403,))
             if not reply.error:
                 if not field(reply.data, "memories_created", int) and reply.data.get("errors"):
-                    raise TryAgain(f"{self.name} failed to distil the turn. Its log says why.")
+                    # Only the start is shown, since the rest can quote the conversation or the Server's own keys.
+                    cause = ":".join(str(field(reply.data, "errors", list)[0]).split(":")[:2])[:80]
+                    raise TryAgain(f"{self.name} did not take the turn ({cause}). Repair it, or turn send_turns off.")
                 return
             if _error(reply.data).get("code") != "SYNC_WRITE_RESTRICTED":
                 raise reply.error

@@ -1,0 +1,195 @@
+"""Entries and turns: what is stored, and what comes back."""
+
+import pytest
+from support_retaindb import ANA, BEN, listed, recalled, say, use, write
+
+from hermes_providers import EventRejected, NeedsAttention, TryAgain
+
+PORT = "The staging proxy of the Frankfurt office listens on port {}"
+
+
+def test_entries_that_nearly_or_wholly_agree_stay_apart(fake, connect):
+    provider = connect(fake)
+    texts = [PORT.format(8), PORT.format(9), PORT.format(9)]
+    assert len({write(provider, f"e{at}", text) for at, text in enumerate(texts)}) == 3
+    write(provider, "e1", texts[1], "remove")
+    assert fake.texts(ANA.namespace) == texts[:2]
+
+
+@pytest.mark.parametrize("edited", [PORT.format(9), PORT.format(8).upper()])
+def test_a_small_edit_is_not_merged_away(fake, connect, edited):
+    provider = connect(fake)
+    write(provider, "e", edited, "replace", remote_id=write(provider, "e", PORT.format(8)))
+    assert fake.texts(ANA.namespace) == recalled(provider, "proxy") == [edited]
+
+
+def test_a_turn_neither_absorbs_an_entry_nor_goes_with_it(fake, connect):
+    provider = connect(fake)
+    say(provider, PORT.format(8))
+    write(provider, "e", PORT.format(9))
+    assert listed(provider) == [PORT.format(8), PORT.format(9)]
+    write(provider, "e", PORT.format(9), "remove")
+    assert listed(provider) == [PORT.format(8)]
+
+
+def test_a_refused_edit_is_reported_and_takes_the_old_text_with_it(fake, connect):
+    provider = connect(fake)
+    remote_id = write(provider, "e", PORT.format(80))
+    with pytest.raises(EventRejected, match="Reword it"):
+        write(provider, "e", "Thanks!", "replace", remote_id=remote_id)
+    assert recalled(provider, "proxy") == listed(provider) == []
+
+
+def test_the_server_says_why_it_refuses(server, connect):
+    with pytest.raises(EventRejected, match="unresolved_pronouns"):
+        write(connect(server), "e", "She prefers tea")
+
+
+def test_an_entry_of_many_sentences_comes_back_whole(fake, connect):
+    provider, text = connect(fake), " ".join(f"Rule {number} is in force." for number in range(30))
+    write(provider, "e", text)
+    (item,) = provider.prefetch("which rule?", ANA, 5)
+    assert (item.text, item.kind, item.ref) == (text, "entry", "e")
+    assert item.when
+
+
+def test_the_same_event_repairs_a_loss_and_a_surplus(fake, connect):
+    provider = connect(fake)
+    lost = write(provider, "e", PORT.format(80))
+    fake.rows.clear()
+    again = write(provider, "e", PORT.format(80), remote_id=lost, may_have_landed=True)
+    assert [row["id"] for row in fake.live(ANA.namespace)] == [again] != [lost]
+    fake.rows.append(fake.row(again) | {"id": "a-second-copy"})
+    kept = write(provider, "e", PORT.format(80), remote_id=again, may_have_landed=True)
+    assert [row["id"] for row in fake.live(ANA.namespace)] == [kept]
+
+
+@pytest.mark.parametrize("can_deactivate", [True, False])
+def test_what_is_deleted_stays_away_and_can_be_added_again(server, connect, can_deactivate):
+    server.can_deactivate, server.shares_cache = can_deactivate, True
+    provider = connect(server)
+    ids = [write(provider, f"e{port}", PORT.format(port)) for port in (80, 81)]
+    assert len(recalled(provider, "proxy")) == 2
+    for port in (80, 81):
+        write(provider, f"e{port}", PORT.format(port), "remove")
+    elsewhere = connect(server)
+    assert recalled(elsewhere, "proxy") == recalled(elsewhere, "marker") == listed(elsewhere) == []
+    assert use(elsewhere, "profile") == use(elsewhere, "context", query="proxy") == {"results": []}
+    assert all(server.row(each)["expired"] for each in ids)
+    assert len(server.live(ANA.namespace)) == (0 if can_deactivate else 1)
+    assert "expired" not in server.row(write(provider, "e80", PORT.format(80)))
+
+
+def test_a_shared_cache_leaks_neither_another_space_nor_an_erased_one(server, connect):
+    server.shares_cache = True
+    provider = connect(server)
+    write(provider, "e1", PORT.format(80))
+    write(provider, "e2", "Ben has no use for one", scope=BEN)
+    assert recalled(provider, "proxy") == [PORT.format(80)]
+    assert recalled(provider, "proxy", BEN) == []
+    provider.erase(ANA)
+    write(provider, "e3", "Ana starts afresh")
+    assert recalled(provider, "proxy") == []
+
+
+def test_a_question_asked_before_finds_what_was_written_since(server, connect):
+    provider = connect(server)
+    write(provider, "e1", "Backups run at three")
+    assert recalled(provider, "proxy") == []
+    write(provider, "e2", PORT.format(80))
+    assert recalled(provider, "proxy") == [PORT.format(80)]
+
+
+@pytest.mark.parametrize("query", ["which proxy does the chat use?", "proxy " + "🙂" * 3990], ids=["chat", "long"])
+def test_awkward_questions_still_find_an_entry(fake, connect, query):
+    provider = connect(fake)
+    write(provider, "e", PORT.format(80))
+    assert recalled(provider, query, limit=300) == [PORT.format(80)]
+
+
+def test_a_decision_from_a_turn_is_recalled_in_its_own_space_only(fake, connect):
+    provider = connect(fake)
+    say(provider, "We decided on Postgres")
+    say(provider, "Ben likes tea", scope=BEN)
+    assert recalled(provider, "postgres") == ["We decided on Postgres"]
+    assert recalled(provider, "postgres", BEN) == []
+    assert not any(b'"one"' in request.body or b'"ana"' in request.body for request in fake.requests)
+
+
+def test_erasure_drops_the_project_and_reading_makes_none(server, connect):
+    provider = connect(server)
+    write(provider, "e", PORT.format(80))
+    provider.erase(ANA)
+    provider.erase(ANA)
+    assert recalled(provider, "proxy") == listed(provider) == []
+    assert (server.rows, server.projects) == ([], {})
+
+
+def test_a_server_too_full_to_list_says_so_and_still_recalls_and_edits(server, connect):
+    provider = connect(server)
+    write(provider, "e", PORT.format(80))
+    for number in range(1000):
+        server.plant(ANA.namespace, ANA.namespace, f"Fact {number}")
+    with pytest.raises(NeedsAttention, match="more than RetainDB Server can list"):
+        listed(provider)
+    assert recalled(provider, "proxy") == [PORT.format(80)]
+    write(provider, "e", PORT.format(80), "remove")
+    assert recalled(provider, "proxy") == []
+
+
+def test_ciphertext_is_never_listed_as_a_memory(server, connect):
+    server.plant(ANA.namespace, ANA.namespace, "enc:v1:00:11:22")
+    assert use(connect(server), "profile") == {"results": []}
+    with pytest.raises(NeedsAttention, match="encrypts"):
+        listed(connect(server))
+
+
+def test_local_is_listed_and_erased_past_its_page(local, connect):
+    provider = connect(local)
+    for number in range(230):
+        local.plant(ANA.namespace, ANA.namespace, f"Fact {number}", session_id=f"s{number // 2}")
+    assert len(listed(provider)) == 230
+    for number in range(230):
+        local.plant(ANA.namespace, ANA.namespace, f"Loose {number}")
+    with pytest.raises(NeedsAttention, match="can list"):
+        listed(provider)
+    provider.erase(ANA)
+    assert local.live(ANA.namespace) == []
+
+
+def test_local_keeps_a_long_turn_whole_and_once(local, connect):
+    provider, text = connect(local), "".join(f"Step {number} comes next. " for number in range(900))
+    say(provider, text, "Done")
+    say(provider, text, "Done", may_have_landed=True)
+    items = provider.list_records(ANA)[::-1]
+    assert "".join(item.text for item in items) == text
+    assert {item.kind for item in items} == {"message"}
+
+
+def test_a_blank_turn_is_not_sent(server, connect):
+    say(connect(server), " ", "")
+    assert server.turns == []
+
+
+def test_turns_are_queued_where_they_may_not_be_awaited(server, connect):
+    server.sync_turns = False
+    provider = connect(server)
+    say(provider, "Ana likes tea", "Noted")
+    assert [message["content"] for message in server.turns[0]["messages"]] == ["Ana likes tea", "Noted"]
+    assert "queues_turns" in provider.limitations
+
+
+def test_a_turn_that_failed_behind_a_200_is_not_acknowledged(server, connect):
+    server.ingest_errors = ["Ingestion failed: DatabaseError: near 'Ana likes tea'"]
+    with pytest.raises(TryAgain, match=r"\(Ingestion failed: DatabaseError\)"):
+        say(connect(server), "Ana likes tea")
+
+
+@pytest.mark.parametrize("action", ["replace", "remove"])
+def test_a_migrated_fact_is_taken_over_but_never_from_another_space(fake, connect, action):
+    provider = connect(fake)
+    hers, his = (use(provider, "remember", scope, content="Likes green tea")["memory_id"] for scope in (ANA, BEN))
+    write(provider, "e1", "Likes black tea", action, remote_id=hers)
+    write(provider, "e2", "Likes white tea", action, remote_id=his)
+    assert listed(provider) == (["Likes black tea", "Likes white tea"] if action == "replace" else [])
+    assert listed(provider, BEN) == ["Likes green tea"]
