@@ -141,22 +141,27 @@ class Server(Service):
             # Part of the key of a five-minute cache that our writes do not clear. It selects nothing in these scopes.
             "task_id": uuid.uuid4().hex,
         }
-        results = objects(self._client.request("POST", "/v1/memory/search", json=body).data, "results")
-        hits = [(field(each, "memory", dict), number(each.get("similarity"))) for each in results]
-        hits = [(memory, score) for memory, score in hits if _belongs(place, memory)]
-        if not hits:
+        reply = self._client.request("POST", "/v1/memory/search", json=body, allow=(500,))
+        if reply.error and _error(reply.data).get("code") != "SEARCH_FAILED":
+            raise reply.error
+        results = [] if reply.error else objects(reply.data, "results")
+        if not (results or reply.error):
             return []
         # An older Server's cache answers with deleted rows and other projects' too, and no result has a date.
         rows, complete = self.listing(place)
         live = {row.id: row for row in rows}
-        found: list[Row] = []
-        for memory, score in hits:
+        found: dict[str, Row] = {}
+        for result in results:
+            memory = field(result, "memory", dict)
             memory_id = field(memory, "id", str)
-            if len(found) < limit and (
-                row := live.get(memory_id) or (None if complete else self.find(place, memory_id))
-            ):
-                found.append(replace(row, text=field(memory, "content", str), score=score))
-        return found
+            if len(found) >= limit or not _belongs(place, memory):
+                continue
+            if row := live.get(memory_id) or (None if complete else self.find(place, memory_id)):
+                found[row.id] = replace(row, text=field(memory, "content", str), score=number(result.get("similarity")))
+        # Such a Server also fails when a match is very close. Either way, what it should have found is in the listing.
+        if reply.error or (place.is_own and len(found) < min(limit, len(results))):
+            found |= {row.id: row for row in _sharing_words(rows, query) if row.id not in found}
+        return list(found.values())[:limit]
 
     def listing(self, place: Place) -> tuple[list[Row], bool]:
         nodes = self._nodes(place) if place.is_own else self._nodes(place, user_id=place.user)
@@ -226,6 +231,16 @@ def _row(place: Place, memory: dict[str, Any]) -> Row:
         entry=user.removeprefix(prefix) if user.startswith(prefix) else None,
         importance=number(memory.get("importance")),
     )
+
+
+def _sharing_words(rows: list[Row], query: str) -> list[Row]:
+    def words(text: str) -> set[str]:
+        return set(re.findall(r"\w+", text.casefold()))
+
+    asked = words(query)
+    shared = {row.id: sum(map(len, asked & words(row.text))) for row in rows if not row.is_encrypted}
+    # Three letters or fewer in common is most often "the".
+    return sorted((row for row in rows if shared.get(row.id, 0) > 3), key=lambda row: -shared[row.id])
 
 
 def _error(body: object) -> dict[str, Any]:

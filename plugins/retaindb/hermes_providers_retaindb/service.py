@@ -41,6 +41,11 @@ class Row:
     importance: float = 0.0
     score: float | None = None
 
+    @property
+    def is_encrypted(self) -> bool:
+        """A Server that encrypts at rest decrypts only what a search returns."""
+        return self.text.startswith("enc:v1:")
+
     def recalled(self) -> Recalled:
         kind = "entry" if self.entry else "message" if self.is_message else "fact"
         return Recalled(self.text, self.score, kind=kind, when=self.when, ref=self.entry or self.id)

@@ -6,9 +6,6 @@ from itertools import chain, zip_longest
 from hermes_providers import NeedsAttention, Turn, WriteEvent
 from hermes_providers_retaindb.service import Draft, Place, Row, Service, digest, stamp
 
-# A Server that encrypts at rest decrypts only what a search returns.
-CIPHERTEXT = "enc:v1:"
-
 
 class Space:
     def __init__(self, service: Service, own: Place, former: Place | None) -> None:
@@ -57,7 +54,7 @@ class Space:
 
     def profile(self, limit: int) -> list[Row]:
         rows = [row for place in self._places for row in self._service.listing(place)[0]]
-        readable = (row for row in rows if not row.is_message and not row.text.startswith(CIPHERTEXT))
+        readable = (row for row in rows if not row.is_message and not row.is_encrypted)
         return sorted(readable, key=lambda row: -row.importance)[:limit]
 
     def everything(self) -> list[Row]:
@@ -66,7 +63,7 @@ class Space:
             rows, complete = self._service.listing(place)
             if not complete:
                 raise NeedsAttention(f"The project {place.project} holds more than {self._service.name} can list.")
-            if any(row.text.startswith(CIPHERTEXT) for row in rows):
+            if any(row.is_encrypted for row in rows):
                 raise NeedsAttention(f"{self._service.name} encrypts memories, and lists them without decrypting.")
             found += rows
         return found

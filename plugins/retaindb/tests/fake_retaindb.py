@@ -82,6 +82,7 @@ class FakeServer(Store):
     sync_turns = True
     # Older Servers remember the answer to a query, whoever asked it.
     shares_cache = False
+    fails_on_close_match = False
     ingest_errors = ()
 
     def __init__(self):
@@ -191,6 +192,8 @@ class FakeServer(Store):
                 {"memory": {name: row[name] for name in ("id", "content", "scope", "user_id")}, "similarity": score}
                 for score, row in self.ranked(rows, query)[:most]
             ]
+        if self.fails_on_close_match and any(each["similarity"] > 0.9 for each in self.cache[key]):
+            raise refusal(500, "SEARCH_FAILED", "Memory search failed")
         pending = {"memory": {"id": "pending:job:0", "content": "Pending", "user_id": user}, "similarity": 1}
         return {"results": [pending] * body.get("include_pending", True) + self.cache[key]}
 

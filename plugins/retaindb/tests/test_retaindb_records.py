@@ -84,12 +84,20 @@ def test_a_shared_cache_leaks_neither_another_space_nor_an_erased_one(server, co
     server.shares_cache = True
     provider = connect(server)
     write(provider, "e1", PORT.format(80))
-    write(provider, "e2", "Ben has no use for one", scope=BEN)
+    write(provider, "e2", "Ben has no proxy", scope=BEN)
     assert recalled(provider, "proxy") == [PORT.format(80)]
-    assert recalled(provider, "proxy", BEN) == []
+    assert recalled(provider, "proxy", BEN) == ["Ben has no proxy"]
     provider.erase(ANA)
     write(provider, "e3", "Ana starts afresh")
     assert recalled(provider, "proxy") == []
+
+
+def test_a_server_that_fails_on_a_close_match_still_recalls_it(server, connect):
+    server.fails_on_close_match = True
+    provider = connect(server)
+    write(provider, "e1", PORT.format(80))
+    write(provider, "e2", "Backups run in the night")
+    assert recalled(provider, PORT.format(80)) == [PORT.format(80)]
 
 
 def test_a_question_asked_before_finds_what_was_written_since(server, connect):
@@ -193,3 +201,11 @@ def test_a_migrated_fact_is_taken_over_but_never_from_another_space(fake, connec
     write(provider, "e2", "Likes white tea", action, remote_id=his)
     assert listed(provider) == (["Likes black tea", "Likes white tea"] if action == "replace" else [])
     assert listed(provider, BEN) == ["Likes green tea"]
+
+
+@pytest.mark.parametrize(
+    "text", ["渡轮中午从北码头出发", "Паром уходит в полдень 👩🏽\u200d🚀", "50% <off> {x} C:\\tmp"]
+)
+def test_any_script_is_stored_as_it_is(fake, connect, text):
+    write(provider := connect(fake), "e", text)
+    assert listed(provider) == recalled(provider, text) == [text]
