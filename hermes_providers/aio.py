@@ -132,8 +132,12 @@ class AsyncMemoryManager(_Front[MemoryManager]):
         return Opening(open_session)
 
     recall = _off_loop(MemoryManager.recall)
+    ready = _off_loop(MemoryManager.ready)
     flush = _off_loop(MemoryManager.flush)
     sync = _off_loop(MemoryManager.sync)
+    export_to = _off_loop(MemoryManager.export_to)
+    import_from = _off_loop(MemoryManager.import_from)
+    migrate = _off_loop(MemoryManager.migrate)
     delivery = _off_loop(MemoryManager.delivery)
     status = _off_loop(MemoryManager.status)
     switch_off = _off_loop(MemoryManager.switch_off)

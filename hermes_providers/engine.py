@@ -6,19 +6,20 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from hermes_providers.config.options import Options
-from hermes_providers.entries.notebook import Notebook
+from hermes_providers.entries.notebook import TARGETS, Notebook
 from hermes_providers.entries.store import Store
 from hermes_providers.errors import StorageError, UsageError
 from hermes_providers.host.host import Host
 from hermes_providers.host.recall import Recaller
 from hermes_providers.spaces import Spaces
 from hermes_providers.storage.local import Storage
-from hermes_providers.storage.records import Origin
+from hermes_providers.storage.records import OWNER, Origin, Shelf
 from hermes_providers.values import Recall, Scope
 
 log = logging.getLogger("hermes_providers")
 
 MAX_LIMIT = 300
+OWNERS_SHELVES = [Shelf(OWNER, target) for target in TARGETS]
 _REFRESH_SECONDS = 0.25
 
 
@@ -55,6 +56,16 @@ class Engine:
 
     def notebook(self, scope: Scope, origin: Origin) -> Notebook:
         return Notebook(self.store, self.options, scope, origin)
+
+    def scopes(self) -> list[Scope]:
+        """Every space that is known: the owner's, and those that have had an entry or a session."""
+        spaces = dict.fromkeys([OWNER, *self.storage.ledger.spaces()])
+        return [self.spaces.stored_scope(space, None, None, "cli", None) for space in spaces]
+
+    def read_every_file(self) -> None:
+        """Take in every space's hand edits."""
+        for shelf in {*OWNERS_SHELVES, *self.store.seen(), *self.storage.ledger.shelves()}:
+            self.store.refresh(shelf)
 
     def recall(
         self,

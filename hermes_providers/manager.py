@@ -5,30 +5,35 @@ import os
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from hermes_providers.config import editing, profiles
 from hermes_providers.config.command import command
 from hermes_providers.config.options import is_provider_name
-from hermes_providers.engine import Engine, checked_number
+from hermes_providers.engine import OWNERS_SHELVES, Engine, checked_number
 from hermes_providers.entries.held import HeldFile
-from hermes_providers.entries.notebook import TARGETS, Notebook, Page
+from hermes_providers.entries.notebook import Notebook, Page
 from hermes_providers.entries.store import READ_PATIENCE
 from hermes_providers.errors import UsageError
 from hermes_providers.host import health
 from hermes_providers.host.health import ProviderStatus
 from hermes_providers.session import Session
 from hermes_providers.spaces import checked_id
-from hermes_providers.storage.records import OWNER, Shelf, Unsaved, new_id, space_of
+from hermes_providers.storage.records import Unsaved, new_id, space_of
 from hermes_providers.text import count
 from hermes_providers.values import Recall, Scope, Target
+
+if TYPE_CHECKING:
+    from hermes_providers.host.syncing import Progress
+    from hermes_providers.transfer.export import Exported, File
+    from hermes_providers.transfer.imports import Imported
+    from hermes_providers.transfer.migration import Migrated
 
 Id = str | int | None
 
 CLOSE_TIMEOUT = 2.0
-# `sync` gives up on a provider that has done nothing but fail for this long.
-_SYNC_PATIENCE = 3.0
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,7 +75,8 @@ class MemoryManager:
                 "digits, -, _ and dots, and is not built-in, builtin, default or none."
             )
         self.home = profiles.home_of() if home is None else Path(home).expanduser().absolute()
-        self._engine = Engine(self.home, providers, deliver=deliver)
+        self._new_engine = partial(Engine, self.home, providers, deliver=deliver)
+        self._engine = self._new_engine()
         self.warnings = self._engine.options.warnings
 
     def __enter__(self) -> Self:
@@ -122,7 +128,17 @@ class MemoryManager:
         notebook, engine = self.notebook(user, group, project), self._engine
         notebook.pages()
         engine.host.await_start()
+        self.ready()
         return engine.recall(notebook, query, limit, 4000, timeout)
+
+    def ready(self, timeout: float | None = None) -> bool:
+        """Wait for providers to load what is slow, such as a model, so that even the first turn gets their recall.
+
+        `timeout` defaults to `memory.warm_up_timeout`. True when every provider is ready.
+        """
+        self._engine.require_open()
+        timeout = self._engine.options.get("memory", "warm_up_timeout") if timeout is None else timeout
+        return self._engine.host.await_warm(checked_number(timeout, "timeout", 3600))
 
     def flush(self, timeout: float = 10) -> bool:
         """Retry at once, and wait for delivery. True when nothing is left waiting for this manager's providers.
@@ -132,7 +148,7 @@ class MemoryManager:
         engine = self._engine
         engine.require_open()
         deadline = time.monotonic() + checked_number(timeout, "timeout")
-        shelves = {*_OWNERS_SHELVES, *engine.store.seen()}
+        shelves = {*OWNERS_SHELVES, *engine.store.seen()}
         while True:
             # A file that is still being written is come back to, so that it holds up no delivery.
             patience = max(0.0, min(deadline - time.monotonic(), READ_PATIENCE))
@@ -142,24 +158,85 @@ class MemoryManager:
                 return delivered and not shelves
 
     def sync(
-        self, *, retry_parked: bool = False, progress: Callable[[int], None] | None = None
+        self,
+        user: Id = None,
+        group: Id = None,
+        *,
+        retry_parked: bool = False,
+        repair: bool = True,
+        progress: Callable[[int], None] | None = None,
     ) -> list[ProviderStatus]:
         """Take in every space's hand edits, and deliver until all is delivered or cannot be.
 
-        `progress` is told how many events are waiting, as that goes down.
+        With `repair`, each backend is then compared with the ledger and put right: in every space, or just the one
+        named. `progress` is told how many events are waiting, as that goes down.
         """
-        engine, readers = self._engine, self._engine.storage.readers
-        engine.require_open()
-        self._read_every_file()
+        from hermes_providers.host import syncing
+
+        engine, only = self._engine, self._one_space(user, group)
         for reader in engine.host.readers.values() if retry_parked else ():
-            readers.unpark(reader.id)
+            engine.storage.readers.unpark(reader.id)
+        scopes = [] if not repair else [only] if only else engine.scopes()
+        return syncing.sync(engine.host, engine.storage, scopes, progress)
 
-        def tick() -> None:
-            if progress is not None:
-                progress(sum(readers.backlog(name, reader.id).waiting for name, reader in engine.host.readers.items()))
+    def export_to(
+        self, file: "File", user: Id = None, group: Id = None, *, facts: bool = True, overwrite: bool = False
+    ) -> "Exported":
+        """Write the entries of every space, or just the one named, to a path or a binary stream.
 
-        engine.host.drain(math.inf, _SYNC_PATIENCE, tick)
-        return self.delivery()
+        With `facts`, those that only a provider has are included. Without `overwrite`, only an export is replaced.
+        """
+        from hermes_providers.transfer.export import export
+
+        only = self._one_space(user, group)
+        if facts:
+            self._engine.host.await_start()
+        return export(self._engine, file, only, facts=facts, overwrite=overwrite)
+
+    def import_from(
+        self,
+        file: "File",
+        user: Id = None,
+        group: Id = None,
+        *,
+        dry_run: bool = False,
+        new_namespace: bool = False,
+        progress: "Progress" = lambda stage, done, total: None,
+    ) -> "Imported":
+        """Add what an export holds, for every space or just the one named. A repeat changes nothing.
+
+        A home that was never used takes over the exported profile's namespaces, unless `new_namespace` is set.
+        """
+        from hermes_providers.transfer import imports
+
+        only, document = self._one_space(user, group), imports.read(file)
+        theirs = None if new_namespace or only or not document.lines else document.profile_id
+        if (takes_over := theirs is not None and imports.may_take_over(self._engine, theirs)) and not dry_run:
+            editing.update(self.home, {("memory", "profile_id"): theirs})
+            self._engine.close()
+            self._engine = self._new_engine()
+        self._engine.host.await_start()
+        result = imports.take_in(self._engine, document, only, dry_run=dry_run, progress=progress)
+        return replace(result, kept_namespace=takes_over)
+
+    def migrate(
+        self,
+        source: str,
+        target: str,
+        user: Id = None,
+        group: Id = None,
+        *,
+        dry_run: bool = False,
+        progress: "Progress" = lambda stage, done, total: None,
+    ) -> "Migrated":
+        """Give `target` every entry, and the facts that only `source` has, which become archived entries.
+
+        Either may be an installed provider that is off. Nothing is deleted, and a repeat goes on where this stopped.
+        """
+        from hermes_providers.transfer.migration import migrate
+
+        only = self._one_space(user, group)
+        return migrate(self._engine, source, target, only, dry_run=dry_run, progress=progress)
 
     def delivery(self) -> list[ProviderStatus]:
         """How delivery to each provider stands, without asking any of them."""
@@ -168,13 +245,14 @@ class MemoryManager:
     def held(self) -> list[HeldFile]:
         """The files, in every space, that lost most of their entries at once and wait for a decision."""
         self._engine.require_open()
-        self._read_every_file()
+        self._engine.read_every_file()
         return [HeldFile(self._engine.store, shelf) for shelf in self._engine.storage.ledger.holding()]
 
     def status(self, user: Id = None, group: Id = None, project: Id = None) -> Status:
         """Read a space's files, and check every provider's health."""
         notebook, engine = self.notebook(user, group, project), self._engine
         options, pages = engine.options, notebook.pages()
+        self.ready()
         providers = health.survey(engine.host, engine.storage.readers, check=True)
         warnings = [*options.warnings, *(warning for page in pages for warning in page.warnings)]
         held = engine.storage.ledger.holding()
@@ -235,13 +313,15 @@ class MemoryManager:
             finally:
                 self._engine.close()
 
-    def _read_every_file(self) -> None:
-        store = self._engine.store
-        for shelf in {*_OWNERS_SHELVES, *store.seen(), *store.ledger.shelves()}:
-            store.refresh(shelf)
-
-
-_OWNERS_SHELVES = [Shelf(OWNER, target) for target in TARGETS]
+    def _one_space(self, user: Id, group: Id) -> Scope | None:
+        """Take in hand edits. Returns the space that the ids name, or None for all of them."""
+        engine = self._engine
+        engine.require_open()
+        engine.read_every_file()
+        if user is None and group is None:
+            return None
+        self.notebook(user, group).pages()
+        return engine.spaces.scope(user if group is None else None, group)
 
 
 def _new_session_id() -> str:

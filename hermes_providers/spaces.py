@@ -55,6 +55,10 @@ class Spaces:
         user, group = {"user": (name, None), "group": (author, name)}.get(kind, (None, None))
         return self._named(Scope("", user, group, project, source or "file", session_id))
 
+    def destination(self, store: str) -> str:
+        """A store is another destination under another profile id, since every namespace differs."""
+        return f"{store}@{self.profile_id}"
+
     def _named(self, scope: Scope) -> Scope:
         digest = hashlib.sha256(f"{self.profile_id}\0{space_of(scope)}".encode()).hexdigest()
         return replace(scope, namespace=f"hp{digest[:30]}")

@@ -286,7 +286,7 @@ def test_a_long_delivery_shows_a_progress_bar(backend, home):
     ("words", "offered"),
     [
         ("memory ar", "archive"),
-        ("memory setup ho", "holographic"),
+        ("memory setup hol", "holographic"),
         ("config get memory.keep", "memory.keep_transcripts"),
     ],
 )

@@ -41,6 +41,8 @@ class App:
 
         with MemoryManager(self.home) as memory:
             yield memory
+            if any(provider.waiting for provider in memory.delivery()):
+                memory.ready()
         for provider in memory.delivery():
             if provider.state != "not loaded" and (provider.waiting or provider.parked):
                 owed = f"{count(provider.waiting, 'event')} still waiting" if provider.waiting else "not all was taken"

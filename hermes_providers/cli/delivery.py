@@ -1,17 +1,18 @@
 """The commands that steer delivery: `sync` and `off`."""
 
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from typing import Any
 
 import click
 
 from hermes_providers.cli import output
 from hermes_providers.cli.app import App, Who, complete_providers, pass_app, who_options
+from hermes_providers.cli.progress import bars
 from hermes_providers.cli.status import print_provider
 from hermes_providers.config.command import command
 from hermes_providers.entries.held import HeldFile
 from hermes_providers.host.health import ProviderStatus
+from hermes_providers.host.syncing import counting_down
 from hermes_providers.manager import MemoryManager
 from hermes_providers.text import count, preview
 
@@ -20,13 +21,16 @@ from hermes_providers.text import count, preview
 @click.option("--retry-parked", is_flag=True, help="Offer refused events again.")
 @click.option("--restore", is_flag=True, help="Write back entries that vanished from a file all at once.")
 @click.option("--confirm-removals", is_flag=True, help="Remove such entries from the providers too.")
+@click.option("--no-repair", is_flag=True, help="Only deliver; do not compare the backends with the ledger.")
 @who_options
 @output.json_option
 @pass_app
-def sync(app: App, retry_parked: bool, restore: bool, confirm_removals: bool, who: Who, as_json: bool) -> None:
-    """Take in hand edits and deliver all that is waiting.
+def sync(
+    app: App, retry_parked: bool, restore: bool, confirm_removals: bool, no_repair: bool, who: Who, as_json: bool
+) -> None:
+    """Take in hand edits, deliver all that is waiting, and repair drift.
 
-    Every space is delivered. --user and --group narrow only the decision about vanished entries.
+    Every space is delivered. --user and --group narrow the repair, and the decision about vanished entries.
     """
     if restore and confirm_removals:
         raise click.UsageError("Give --restore or --confirm-removals, not both.")
@@ -34,8 +38,9 @@ def sync(app: App, retry_parked: bool, restore: bool, confirm_removals: bool, wh
     with MemoryManager(app.home) as memory:
         space = None if who["user"] is who["group"] is None else memory.notebook(**who).space
         undecided = [held for held in memory.held() if space in (None, held.space) and not _decide(held, decision)]
-        providers = deliver(memory, retry_parked=retry_parked)
-    done = not undecided and all(each.healthy and not each.waiting for each in providers)
+        whose = {"user": who["user"], "group": who["group"]}
+        providers = deliver(memory, retry_parked=retry_parked, repair=not no_repair, **whose)
+    done = not undecided and all(each.in_step for each in providers)
     if as_json:
         held = [{"path": each.path, "entries": each.entries} for each in undecided]
         output.say_json({"success": done, "providers": providers, "held": held})
@@ -48,12 +53,11 @@ def sync(app: App, retry_parked: bool, restore: bool, confirm_removals: bool, wh
         raise SystemExit(1)
 
 
-def deliver(memory: MemoryManager, *, retry_parked: bool = False) -> list[ProviderStatus]:
-    """Deliver behind a progress bar. Returns how the providers that are on stand afterwards."""
-    with _progress() as progress:
-        return [
-            each for each in memory.sync(retry_parked=retry_parked, progress=progress) if each.state != "not loaded"
-        ]
+def deliver(memory: MemoryManager, **options: Any) -> list[ProviderStatus]:
+    """Sync behind a progress bar. Returns how the providers that are on stand afterwards."""
+    with bars() as progress:
+        statuses = memory.sync(progress=counting_down(progress) if sys.stderr.isatty() else None, **options)
+    return [each for each in statuses if each.state != "not loaded"]
 
 
 def _decide(held: HeldFile, decision: str | None) -> bool:
@@ -73,28 +77,6 @@ def _decide(held: HeldFile, decision: str | None) -> bool:
         held.confirm()
         output.note(f"Removed {entries} that had vanished from {held.path}.", None)
     return decision in ("restore", "remove")
-
-
-@contextmanager
-def _progress() -> Iterator[Callable[[int], None] | None]:
-    """A bar on a terminal, from the moment that something is known to be waiting."""
-    if not sys.stderr.isatty():
-        yield None
-        return
-    with ExitStack() as stack:
-        bar, total = None, 0
-
-        def show(waiting: int) -> None:
-            nonlocal bar, total
-            if bar is None and waiting:
-                total = waiting
-                bar = stack.enter_context(
-                    click.progressbar(length=total, label="Delivering", show_pos=True, file=sys.stderr)
-                )
-            if bar is not None:
-                bar.update(max(0, total - waiting - bar.pos))
-
-        yield show
 
 
 @click.command()

@@ -15,6 +15,9 @@ memory = LazyGroup(
         "undo": "edit:undo",
         "recall": "read:recall",
         "sync": "delivery:sync",
+        "export": "transfer:export",
+        "import": "transfer:import_",
+        "migrate": "transfer:migrate",
         "reset": "edit:reset",
     },
 )

@@ -8,7 +8,7 @@ import sys
 from collections.abc import Sequence
 from contextlib import redirect_stdout
 from datetime import date, datetime
-from typing import TextIO
+from typing import Any, TextIO
 
 import click
 
@@ -53,9 +53,19 @@ def note(text: str, colour: str | None = "yellow") -> None:
     _echo(text, colour, sys.stderr)
 
 
+def say_bytes(data: bytes) -> None:
+    """Print a file's content, whatever the terminal's encoding."""
+    click.echo(data, file=_stdout(), nl=False)
+
+
+def fields(value: Any) -> dict[str, object]:
+    """A dataclass's fields, by name."""
+    return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+
+
 def _plain(value: object) -> object:
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
-        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+        return fields(value)
     return value.isoformat() if isinstance(value, date) else str(value)
 
 

@@ -92,12 +92,15 @@ def install(source: str) -> None:
 
 
 def _rows() -> list[dict[str, Any]]:
-    from hermes_providers.host.install import catalogue, operations, sources
+    from hermes_providers.host import discovery
+    from hermes_providers.host.install import bundled, catalogue, operations, sources
 
     enabled = _enabled()
     absent = {"installed": False, "package": None, "version": None, "source": None}
     rows: dict[str, dict[str, Any]] = {name: {**absent, "description": ""} for name in enabled}
     rows |= {name: {**absent, "description": text} for name, text in catalogue().items()}
+    for name in discovery.included():
+        rows[name] |= {"installed": True, "package": bundled.HOST}
     for package in operations.plugins():
         for name in package.providers:
             rows[name] = {
@@ -113,7 +116,7 @@ def _rows() -> list[dict[str, Any]]:
 
 def _state(row: dict[str, Any]) -> str:
     if row["installed"]:
-        return "enabled" if row["enabled"] else "installed"
+        return "enabled" if row["enabled"] else "installed" if row["version"] else "included"
     return "enabled, not installed" if row["enabled"] else "available"
 
 
@@ -159,10 +162,12 @@ def update(name: str | None) -> None:
 @click.argument("name")
 def remove(name: str) -> None:
     """Uninstall a plugin and keep its data. Also: rm, uninstall."""
+    from hermes_providers.host import discovery
     from hermes_providers.host.install import operations
 
     package = operations.find(name)
-    enabled = [provider for provider in _enabled() if provider in package.providers]
+    gone = package.providers.keys() - discovery.included().keys()
+    enabled = [provider for provider in _enabled() if provider in gone]
     operations.remove(package)
     say(f"Removed {package.name} {package.version}. Its data and settings are kept.")
     for provider in enabled:

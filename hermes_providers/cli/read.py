@@ -10,7 +10,7 @@ from hermes_providers.entries.notebook import TARGETS
 from hermes_providers.storage.records import Change
 from hermes_providers.text import count, preview
 
-_BY = {"tool": "model", "file": "hand edit"}
+_BY = {"tool": "model", "file": "hand edit", "moved": "import"}
 
 
 @click.command("list")

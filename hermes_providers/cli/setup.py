@@ -8,7 +8,7 @@ from hermes_providers.cli import output
 from hermes_providers.cli.app import App, complete_providers, pass_app
 from hermes_providers.cli.delivery import deliver
 from hermes_providers.cli.plugins import install_progress
-from hermes_providers.cli.status import print_provider
+from hermes_providers.cli.status import print_limitations, print_provider
 from hermes_providers.config.command import command
 from hermes_providers.config.options import Options
 from hermes_providers.errors import PluginError
@@ -20,9 +20,14 @@ if TYPE_CHECKING:
     from hermes_providers.host.setup import Setup
 
 
+set_option = click.option(
+    "--set", "assignments", metavar="KEY=VALUE", multiple=True, help="Give a setting; may be repeated."
+)
+
+
 @click.command()
 @click.argument("name", required=False, shell_complete=complete_providers)
-@click.option("--set", "assignments", metavar="KEY=VALUE", multiple=True, help="Give a setting; may be repeated.")
+@set_option
 @output.yes_option
 @pass_app
 def setup(app: App, name: str | None, assignments: tuple[str, ...], yes: bool) -> None:
@@ -46,9 +51,12 @@ def setup(app: App, name: str | None, assignments: tuple[str, ...], yes: bool) -
                 "If both write to one backend, it will get entries twice."
             )
         output.confirm(f"Test {name} and turn it on?", yes, default=True)
+        if "warm_up" in trial.traits.hooks:
+            output.note(f"Warming {name} up. The first time, that may take a download.", None)
         proof = trial.prove()
         trial.save()
     output.say(proof.summary)
+    print_limitations(proof.limitations)
     for variable in trial.unsaved_secrets():
         output.note(f"{variable} comes from this shell. To save it, run `{command()} config set {variable} VALUE`.")
     allowed = max(options.get("memory", "recall_timeout"), trial.values["timeout"] or 0)
@@ -58,7 +66,7 @@ def setup(app: App, name: str | None, assignments: tuple[str, ...], yes: bool) -
             f"`{command()} config set plugins.{name}.timeout {proof.recall_seconds * 2 + 1:.0f}`."
         )
     with MemoryManager(app.home) as memory:
-        providers = deliver(memory)
+        providers = deliver(memory, repair=False)
     for provider in providers:
         if provider.waiting or not provider.healthy:
             print_provider(provider)
@@ -66,13 +74,14 @@ def setup(app: App, name: str | None, assignments: tuple[str, ...], yes: bool) -
 
 
 def _pick(options: Options, yes: bool) -> str:
-    installed, catalogue = discovery.installed(), install.catalogue()
+    installed, catalogue, ready = discovery.installed(), install.catalogue(), discovery.included()
     names = sorted({*installed, *catalogue})
     if yes:
         raise click.UsageError(f"With --yes, name the provider: {', '.join(names)}.")
     rows = []
     for number, name in enumerate(names, 1):
-        state = "on" if name in options.providers else "installed" if name in installed else "can be installed"
+        state = "installed" if name in installed else "included" if name in ready else "can be installed"
+        state = "on" if name in options.providers else state
         package = installed[name].dist if name in installed else None
         about = catalogue.get(name) or (package.metadata.get_all("Summary", [""])[0] if package else "")
         rows.append((f"  {number}.", name, f"({state})", about))
@@ -87,7 +96,7 @@ def _pick(options: Options, yes: bool) -> str:
 def _installed(name: str, yes: bool) -> str:
     installed, catalogue = discovery.installed(), install.catalogue()
     name = name.lower()
-    if name in installed:
+    if name in installed or name in discovery.included():
         return name
     if name not in catalogue:
         raise PluginError(
@@ -108,6 +117,14 @@ def _fill_in(trial: "Setup", given: dict[str, str], yes: bool) -> None:
         except ValueError as error:
             raise click.UsageError(f"{error}.") from None
     for setting in trial.traits.settings:
+        if not trial.applies(setting.key):
+            if given.get(setting.key, "").strip():
+                first, allowed = next(iter(setting.only_if.items()))
+                raise click.UsageError(
+                    f"{setting.key} applies only when {settings.condition(setting)}. "
+                    f"Add `--set {first}={'|'.join(map(str, allowed))}`, or leave {setting.key} out."
+                )
+            continue
         missing = setting.required and trial.values[setting.key] is None
         if yes and missing:
             raise PluginError(

@@ -1,11 +1,13 @@
 """`hermes memory status`."""
 
+from collections.abc import Mapping
+
 import click
 
 from hermes_providers.cli import output
 from hermes_providers.cli.app import App, Who, pass_app, who_options, whose
 from hermes_providers.config.command import command
-from hermes_providers.host.health import ProviderStatus
+from hermes_providers.host.health import Drift, ProviderStatus
 from hermes_providers.manager import Status
 from hermes_providers.storage.records import Unsaved
 from hermes_providers.text import count, preview
@@ -51,12 +53,18 @@ def _print(report: Status) -> None:
     for provider in report.providers:
         output.say()
         print_provider(provider)
+        print_limitations(provider.limitations)
     if remarks := [*report.warnings, *map(unsaved_line, report.unsaved)]:
         output.say("\n" + "\n".join(remarks), "yellow")
 
 
 def unsaved_line(fact: Unsaved) -> str:
     return f"Not saved for lack of room, {output.when(fact.when)}: {preview(fact.content, 200)}"
+
+
+def print_limitations(limitations: Mapping[str, str]) -> None:
+    for text in limitations.values():
+        output.say(f"  limitation: {text}")
 
 
 def print_provider(provider: ProviderStatus) -> None:
@@ -69,3 +77,16 @@ def print_provider(provider: ProviderStatus) -> None:
         output.say(f"  last error, {output.when(provider.last_error_at)}: {provider.last_error}")
     for parked in provider.parked[:10]:
         output.say(f"  parked, {f'entry {parked.entry_id}' if parked.entry_id else 'a turn'}: {parked.reason}")
+    if provider.drift:
+        _print_drift(provider.drift)
+
+
+def _print_drift(drift: Drift) -> None:
+    figures = {"missing": drift.missing, "changed": drift.changed, "left over": drift.extra}
+    if found := ", ".join(f"{number:,} {what}" for what, number in figures.items() if number):
+        outcome = f"{drift.unrepaired:,} could not be repaired" if drift.unrepaired else "sent what repairs that"
+        output.say(f"  differed from the ledger: {found}; {outcome}", "red" if drift.unrepaired else None)
+    elif not drift.error:
+        output.say("  compared with the ledger: no difference")
+    if drift.error:
+        output.say(f"  could not be fully compared with the ledger: {drift.error}", "red")

@@ -41,14 +41,14 @@ def _char_limit(value: Any) -> int:
     return int(digits)
 
 
-def _seconds(value: Any) -> float:
+def seconds(value: Any) -> float:
     try:
-        seconds = float(str(value))
+        number = float(str(value))
     except ValueError:
-        seconds = math.nan
-    if not 0 < seconds <= 3600:
+        number = math.nan
+    if not 0 < number <= 3600:
         raise ValueError("a number of seconds above 0, up to 3600")
-    return seconds
+    return number
 
 
 def _text(value: Any) -> str:
@@ -90,10 +90,11 @@ SETTINGS: dict[str, tuple[Check, Any]] = {
     "memory.environment_hints": (switch, True),
     "memory.providers": (_provider_names, ()),
     "memory.provider": (_provider_names, ()),
-    "memory.recall_timeout": (_seconds, 2.0),
-    "memory.start_timeout": (_seconds, 2.0),
-    "memory.tool_timeout": (_seconds, 10.0),
-    "memory.delivery_timeout": (_seconds, 30.0),
+    "memory.recall_timeout": (seconds, 2.0),
+    "memory.start_timeout": (seconds, 2.0),
+    "memory.warm_up_timeout": (seconds, 20.0),
+    "memory.tool_timeout": (seconds, 10.0),
+    "memory.delivery_timeout": (seconds, 30.0),
     "memory.profile_id": (_text, None),
     "memory.owner_ids": (_texts, ()),
     "memory.linked_ids.*": (_texts, ()),
@@ -101,7 +102,7 @@ SETTINGS: dict[str, tuple[Check, Any]] = {
     "memory.sources.subagent": (_access, "none"),
     "memory.sources.*": (_access, "write"),
     "plugins.*.send_turns": (switch, True),
-    "plugins.*.timeout": (_seconds, None),
+    "plugins.*.timeout": (seconds, None),
 }
 
 
@@ -243,9 +244,11 @@ class Options:
         """Warn of settings that the provider does not have. One may be a misspelt switch."""
         known = {"send_turns", "timeout", *declared}
         for key in sorted(set(map(str, self._section("plugins", name))) - known):
-            warning = f"plugins.{name}.{key} in config.yaml has no effect. There is: {', '.join(sorted(known))}."
-            if warning not in self.warnings:
-                self.warnings.append(warning)
+            self.warn(f"plugins.{name}.{key} in config.yaml has no effect. There is: {', '.join(sorted(known))}.")
+
+    def warn(self, warning: str) -> None:
+        if warning not in self.warnings:
+            self.warnings.append(warning)
 
     def _suggest(self, key: str, known: set[str]) -> None:
         """Hermes Agent has keys of its own here, so only a near miss is worth a word."""

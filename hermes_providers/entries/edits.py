@@ -45,7 +45,7 @@ def apply(draft: Draft, operation: Operation) -> Outcome:
     if action in ("add", "patch", "replace") and not format.trim(content):
         raise Refused("The new text is empty. Give some text, or remove the entry instead.")
     if action == "add":
-        return _add(draft, _checked(draft, content))
+        return _add(draft, _checked(content, draft.room))
     if not old_text.strip():
         raise Refused("Nothing selects an entry. Give a piece of its text that no other entry has.")
     if action == "restore":
@@ -113,7 +113,14 @@ def _plain(text: str) -> str:
     return unix_newlines(text)
 
 
-def _checked(draft: Draft, content: str) -> str:
+def vetted(text: str) -> str:
+    """`text` as an entry of any length that is allowed at all, or `Refused`."""
+    if not (content := _checked(_plain(text), MAX_CHAR_LIMIT)):
+        raise Refused("The text is empty.")
+    return content
+
+
+def _checked(content: str, room: int) -> str:
     content = format.trim(content)
     if format.has_separator(content):
         raise Refused(
@@ -121,7 +128,7 @@ def _checked(draft: Draft, content: str) -> str:
             "Add the parts as entries of their own, or reword that line."
         )
     # The budget check refuses a text this long, so no time is spent on scanning it.
-    if len(content) <= draft.room and (threat := scan(content)):
+    if len(content) <= room and (threat := scan(content)):
         raise Refused(
             f"Not saved: {threat.reason}, and memory goes into every prompt. "
             "If it is a harmless fact, state it plainly as one.",
@@ -144,7 +151,7 @@ def _restore(draft: Draft, old_text: str) -> Outcome:
 
 def _rewrite(draft: Draft, entry: Entry, content: str) -> Entry:
     """Give the entry new text. If another entry says that already, the two become one."""
-    if (content := _checked(draft, content)) == entry.content:
+    if (content := _checked(content, draft.room)) == entry.content:
         return entry
     twin = draft.saying(content, but=entry)
     if twin is None:

@@ -49,7 +49,7 @@ class Store:
         """`on_events` is told the space whenever the journal may have grown."""
         self.ledger = storage.ledger
         self.files = storage.files
-        self._limit = limit
+        self.limit = limit
         self._on_events = on_events
         self._seen: dict[Shelf, Stamp | None] = {}
         self._last_write: tuple[Shelf, str, View] | None = None
@@ -98,7 +98,7 @@ class Store:
                 reading = view.reading
                 if not reading.readable and not (repair and reading.data is not None):
                     raise StorageError(f"Nothing was changed. {reading.problem}")
-                draft = Draft(shelf, view.live, self._limit(shelf.target), self.ledger, actor, undoes)
+                draft = Draft(shelf, view.live, self.limit(shelf.target), self.ledger, actor, undoes)
                 result = edit(draft)
                 if self._commit(draft, reading):
                     return result, draft
@@ -117,7 +117,7 @@ class Store:
         staged = self.files.stage(shelf, data)
         try:
             # New entries speak for themselves: after a crash they are simply found in the file.
-            if any(change.version > 1 or change.action != "add" for change in draft.changes):
+            if any(change.version > 1 or change.action != "add" or change.dates for change in draft.changes):
                 self.ledger.intend(shelf, staged, draft.changes)
         except StorageError:
             self.files.discard(shelf, staged)
@@ -191,7 +191,7 @@ class Store:
         """The changes that explain the file. Likeness cannot tell an edit from another fact, so none is guessed."""
         live = [entry for entry in known if entry.state == "live"]
         actor = Actor("import" if self.ledger.is_new(shelf) else "file")
-        draft = Draft(shelf, live, self._limit(shelf.target), self.ledger, actor)
+        draft = Draft(shelf, live, self.limit(shelf.target), self.ledger, actor)
         present = set(reading.texts)
         lost = [entry for entry in live if entry.content not in present]
         suspicious = not present or (len(lost) > 1 and len(lost) * 2 > len(live))

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from typing import Any, Generic, Literal, NamedTuple, TypeVar
 
-from hermes_providers.host.provider import STARTING, Failed, Provider
+from hermes_providers.host.provider import STARTING, WARMING, Failed, Provider
 from hermes_providers.host.threads import Pool
 
 T = TypeVar("T")
@@ -128,11 +128,11 @@ class Question(Generic[T]):
 
     def _late(self, provider: Provider, call: _Call[T]) -> str:
         if call.probe:
-            return _SKIPPED
+            return _SKIPPED if provider.warm else WARMING
         if not provider.started:
             return STARTING
         call.gate.timed_out(call.future, call.timeout)
-        return f"timed out: no answer within {call.timeout:g} s"
+        return f"timed out: no answer within {call.timeout:g} s" if provider.warm else WARMING
 
 
 _SKIPPED = "skipped: it timed out before and has not recovered"

@@ -8,13 +8,13 @@ from functools import partial
 from typing import Literal, get_args
 
 from hermes_providers.config.command import command
-from hermes_providers.errors import EventRejected, NeedsAttention, StorageError, TryAgain
+from hermes_providers.errors import EventRejected, NeedsAttention, StorageError
 from hermes_providers.host import events, schedule
 from hermes_providers.host.provider import Failed
 from hermes_providers.host.reader import Reader
 from hermes_providers.host.threads import Pool, spawn
 from hermes_providers.spaces import Spaces
-from hermes_providers.storage.journal import MAX_RETRY_AFTER, Claim, Kind, Lane, Later
+from hermes_providers.storage.journal import Claim, Kind, Lane, Later
 from hermes_providers.storage.local import Storage
 
 log = logging.getLogger("hermes_providers")
@@ -27,6 +27,8 @@ POLL = 1.0
 BATCH = 50
 # Delivery starts when writes have paused for this long, or have gone on for the maximum.
 LINGER, MAX_LINGER = 0.005, 0.1
+# A heavy import competes for the interpreter, so the first session opens before it, unless a call needs it sooner.
+WARM_UP_DELAY = 0.1
 
 
 class Courier:
@@ -117,7 +119,11 @@ class Courier:
         self.reader.close()
 
     def _run(self) -> None:
-        if not self._start() or not self.reader.delivers:
+        if not self._start():
+            return
+        if not self.provider.warm:
+            self._pool.submit(self._warm_up)
+        if not self.reader.delivers:
             return
         for each in self._schedules.values():
             each.workers = 1 if self.provider.traits.serial else schedule.WORKERS
@@ -181,6 +187,12 @@ class Courier:
             self.provider.stop()
         return not self._closed
 
+    def _warm_up(self) -> None:
+        """A failure here is not lost: the next call tries again, and reports it."""
+        time.sleep(WARM_UP_DELAY)
+        if not self._closed:
+            self.provider.warm_up()
+
     def _poll(self) -> None:
         try:
             self.reader.refresh()
@@ -243,17 +255,9 @@ class Courier:
         return True
 
     def _keep(self, claim: Claim, failure: Failed) -> None:
-        paused, retry_after = isinstance(failure.error, NeedsAttention), _retry_after(failure.error)
+        paused, retry_after = isinstance(failure.error, NeedsAttention), failure.retry_after
         self._journal.failed(claim, str(failure), paused=paused, retry_after=retry_after)
         with self._changed:
             self._schedules[claim.lane.kind].failed(
                 claim.lane, time.monotonic(), paused=paused, retry_after=retry_after
             )
-
-
-def _retry_after(error: BaseException | None) -> float:
-    try:
-        seconds = float(error.retry_after or 0) if isinstance(error, TryAgain) else 0.0
-    except (TypeError, ValueError, AttributeError):
-        return 0.0
-    return 0.0 if math.isnan(seconds) else max(0.0, min(seconds, MAX_RETRY_AFTER))

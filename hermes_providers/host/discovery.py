@@ -1,15 +1,26 @@
-"""Finding installed providers, without importing any."""
+"""Finding providers, installed or included with the host, without importing any until one is loaded."""
 
 import os
+import pkgutil
 import re
 import sys
+import threading
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
     from importlib.metadata import EntryPoint
 
 GROUP = "hermes_providers"
+
+_importing = threading.Lock()
+
+
+class Target(NamedTuple):
+    """Where a provider is, as `module:attribute`. `folder` holds its package, if that is not installed."""
+
+    reference: str
+    folder: Path | None = None
 
 
 def installed() -> "dict[str, EntryPoint]":
@@ -19,13 +30,41 @@ def installed() -> "dict[str, EntryPoint]":
     return {point.name.lower(): point for point in sorted(entry_points(group=GROUP), key=lambda point: point.name)}
 
 
-def target(name: str) -> str | None:
-    """Where a provider's entry point leads, as `module:attribute`."""
+def included() -> dict[str, Target]:
+    """The first-party providers that need nothing but the host, and so run from its copy of their sources."""
+    from hermes_providers.host.install import bundled
+
+    standalone = (plugin for plugin in bundled.plugins().values() if not plugin.needs)
+    return {name: Target(point, plugin.folder) for plugin in standalone for name, point in plugin.providers.items()}
+
+
+def target(name: str) -> Target | None:
     # Importing `importlib.metadata` is a tenth of a command's time, so the usual layout is read directly.
     group = re.compile(rf"^\[{GROUP}\]\n(?:(?!\[).*\n)*?{re.escape(name)} *= *([\w.:]+) *$", re.MULTILINE)
     for folder in filter(os.path.isdir, sys.path):
         for path in Path(folder).glob("*.dist-info/entry_points.txt"):
             if found := group.search(path.read_text(encoding="utf-8", errors="replace")):
-                return found[1]
+                return Target(found[1])
     point = installed().get(name)
-    return None if point is None else f"{point.module}:{point.attr or ''}"
+    return included().get(name) if point is None else Target(f"{point.module}:{point.attr or ''}")
+
+
+def load(target: Target) -> object:
+    if target.folder is not None:
+        _import_from(target.folder, re.split("[.:]", target.reference)[0])
+    return pkgutil.resolve_name(target.reference)
+
+
+def _import_from(folder: Path, package: str) -> None:
+    """Import one package without putting its folder, which also has `tests`, on the application's path."""
+    from importlib.util import module_from_spec, spec_from_file_location
+
+    spec = spec_from_file_location(package, folder / package / "__init__.py")
+    with _importing:
+        if package not in sys.modules and spec and spec.loader:
+            sys.modules[package] = module = module_from_spec(spec)
+            try:
+                spec.loader.exec_module(module)
+            except BaseException:
+                del sys.modules[package]
+                raise

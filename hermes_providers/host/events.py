@@ -34,5 +34,6 @@ def deliver(provider: Provider, claim: Claim, spaces: Spaces) -> str | None:
         when=when,
         remote_id=claim.remote_id,
         may_have_landed=claim.may_have_landed,
+        claimed=claim.claimed,
     )
     return provider.call("on_write", replies.identifier, event=event)

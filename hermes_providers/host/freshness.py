@@ -3,44 +3,38 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from hermes_providers.host.reader import Reader
 from hermes_providers.storage.local import Storage
-from hermes_providers.storage.records import Entry, space_of, text_key
+from hermes_providers.storage.records import Entry, Place, space_of, text_key
 from hermes_providers.values import Recalled, Scope, Target
 
 
 class Freshness:
     def __init__(self, storage: Storage, scope: Scope, targets: Sequence[Target]) -> None:
         self._ledger = storage.ledger
-        self._readers = storage.readers
+        self._mirrors = storage.mirrors
         self._space = space_of(scope)
         self._project = scope.project
         self._targets = targets
 
-    def vetted(self, item: Recalled, reader: Reader) -> Recalled | None:
+    def vetted(self, item: Recalled, place: Place) -> Recalled | None:
         """The item, under its entry's id if it has one; None if this scope must not be told it."""
         if item.kind == "message":
             return item
         if item.ref is not None:
-            entry = self._ledger.entry(self._space, item.ref) or self._readers.entry_behind(
-                reader.id, reader.destination, self._space, item.ref
-            )
-            if entry is not None:
-                return self._by_entry(item, entry, reader)
-            retired = self._readers.is_retired(reader.id, reader.destination, self._space, item.ref)
-            if retired or self._ledger.is_elsewhere(self._space, item.ref):
+            space = self._space
+            if entry := self._ledger.entry(space, item.ref) or self._mirrors.entry_behind(place, space, item.ref):
+                return self._by_entry(item, entry, place)
+            if self._mirrors.retired(place, space, item.ref) or self._ledger.is_elsewhere(space, item.ref):
                 return None
         return self._by_text(item)
 
-    def _by_entry(self, item: Recalled, entry: Entry, reader: Reader) -> Recalled | None:
+    def _by_entry(self, item: Recalled, entry: Entry, place: Place) -> Recalled | None:
         if not self._visible(entry):
             return None
         if text_key(item.text) == text_key(entry.content):
             return _as_entry(item, entry)
         # A backend may reword what it stores, so other words alone do not make an item stale.
-        if self._readers.is_behind(reader.id, reader.destination, entry) or self._ledger.retired_at(
-            self._space, item.text
-        ):
+        if self._mirrors.is_behind(place, entry) or self._ledger.retired_at(self._space, item.text):
             return None
         return replace(_as_entry(item, entry), text=item.text)
 
@@ -59,4 +53,4 @@ class Freshness:
 
 
 def _as_entry(item: Recalled, entry: Entry) -> Recalled:
-    return replace(item, text=entry.content, kind="entry", ref=entry.id, when=item.when or entry.updated)
+    return replace(item, text=entry.content, kind="entry", ref=entry.id, when=entry.updated)

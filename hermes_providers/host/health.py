@@ -1,6 +1,7 @@
 """How each provider is really doing: what its health check says now, and what delivery has met."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from hermes_providers.config.command import command
@@ -14,14 +15,38 @@ HEALTH_TIMEOUT = 4.0
 State = Literal["ok", "failing", "paused", "parked", "unavailable", "not loaded", "off"]
 
 
+@dataclass(frozen=True, slots=True)
+class Drift:
+    """How a backend differed from the ledger: entries that it lacked or had otherwise, and copies that should be gone.
+
+    `unrepaired` counts the differences that were still there afterwards. `error` says why not all was compared.
+    """
+
+    missing: int = 0
+    changed: int = 0
+    extra: int = 0
+    unrepaired: int = 0
+    error: str | None = None
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class ProviderStatus(Backlog):
-    """`detail` is the health check's own line, or the reason that the provider is not `ok`."""
+    """`detail` is the health check's own line, or the reason that the provider is not `ok`.
+
+    `limitations` is what it declares that its service cannot do. `drift` is set by a `sync` that compared it.
+    """
 
     name: str
     state: State
     healthy: bool
     detail: str
+    limitations: Mapping[str, str] = field(default_factory=dict)
+    drift: Drift | None = None
+
+    @property
+    def in_step(self) -> bool:
+        """Whether it has all that it is owed, as far as is known."""
+        return self.healthy and not self.waiting and not (self.drift and (self.drift.unrepaired or self.drift.error))
 
 
 def survey(host: Host, readers: Readers, *, check: bool) -> list[ProviderStatus]:
@@ -49,7 +74,8 @@ def survey(host: Host, readers: Readers, *, check: bool) -> list[ProviderStatus]
             )
         elif answers and state == "ok":
             detail = provider.summary(answers.replies.get(name, ""))
-        report.append(_status(name, state, state in ("ok", "off"), detail, backlog))
+        status = _status(name, state, state in ("ok", "off"), detail, backlog)
+        report.append(replace(status, limitations=provider.limitations))
     for name in readers.names():
         if name not in host.readers:
             backlog = readers.backlog(name, name)
@@ -80,5 +106,5 @@ def _delivery(backlog: Backlog) -> tuple[State, str]:
 
 
 def _status(name: str, state: State, healthy: bool, detail: str, backlog: Backlog) -> ProviderStatus:
-    figures = {field: getattr(backlog, field) for field in Backlog.__dataclass_fields__}
+    figures = {key: getattr(backlog, key) for key in Backlog.__dataclass_fields__}
     return ProviderStatus(name=name, state=state, healthy=healthy, detail=detail, **figures)

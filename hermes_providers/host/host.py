@@ -4,6 +4,7 @@ import logging
 import time
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import wait
+from functools import partial
 from typing import Any, TypeVar
 
 from hermes_providers.config.options import Options
@@ -46,11 +47,11 @@ class Host:
             if deliver:
                 storage.readers.suspend_unlisted(plugins)
         self.providers = [Provider(name, options, self._secrets, plugin) for name, plugin in plugins.items()]
-        self.readers = {
-            each.name: Reader(each, storage.readers, spaces.profile_id, deliver=deliver) for each in self.providers
-        }
-        timeout = options.get("memory", "delivery_timeout")
-        self._couriers = [Courier(reader, storage, spaces, self._pool, timeout) for reader in self.readers.values()]
+        self.readers = {each.name: Reader(each, storage.readers, spaces, deliver=deliver) for each in self.providers}
+        self.delivery_timeout: float = options.get("memory", "delivery_timeout")
+        self._couriers = [
+            Courier(reader, storage, spaces, self._pool, self.delivery_timeout) for reader in self.readers.values()
+        ]
 
     @property
     def secrets(self) -> set[str]:
@@ -92,6 +93,15 @@ class Host:
                 until = began + _FILL_SECONDS
                 while time.monotonic() < until and courier.progress(began, until, 0, _FILL_SECONDS) == "working":
                     courier.wait_for_change(0.005)
+
+    def await_warm(self, timeout: float) -> bool:
+        """Wait for providers to start and to warm up. True if all have."""
+        deadline, started = time.monotonic() + timeout, self._asker.created + self._start_timeout
+        for provider in self.providers:
+            provider.settled.wait(max(0.0, min(deadline, started) - time.monotonic()))
+        cold = [each for each in self.providers if each.started and not each.warm]
+        wait([self._pool.submit(partial(each.warm_up, deadline)) for each in cold], deadline - time.monotonic())
+        return all(each.started and each.warm for each in self.providers)
 
     def drain(self, timeout: float, patience: float, tick: Callable[[], None] = lambda: None) -> bool:
         """Retry at once, and wait while that gets somewhere. True if nothing is left waiting."""

@@ -5,8 +5,8 @@ import hashlib
 import inspect
 import json
 import logging
+import math
 import os
-import pkgutil
 import threading
 import time
 import traceback
@@ -20,11 +20,12 @@ import pluggy
 from hermes_providers import hookspecs
 from hermes_providers.config.command import command
 from hermes_providers.config.options import Options
-from hermes_providers.errors import HermesError, PluginError
+from hermes_providers.errors import HermesError, PluginError, TryAgain
 from hermes_providers.guard.secrets import mask
 from hermes_providers.host import discovery, replies, settings
 from hermes_providers.host.threads import Loop, Turnstile
 from hermes_providers.storage import disk
+from hermes_providers.storage.journal import MAX_RETRY_AFTER
 from hermes_providers.text import preview, storable
 from hermes_providers.values import Setting
 
@@ -33,6 +34,10 @@ T = TypeVar("T")
 
 PACKAGED: Any = object()
 STARTING = "has not finished starting"
+WARMING = "has not finished warming up"
+
+# The hooks that a session needs in order to open, and those that come before and after all others.
+_COLD_HOOKS = frozenset({"existing_settings", "on_start", "warm_up", "tools", "system_prompt", "on_stop"})
 
 
 class Failed(PluginError):
@@ -42,6 +47,15 @@ class Failed(PluginError):
         super().__init__(reason)
         self.error = error
 
+    @property
+    def retry_after(self) -> float:
+        """The seconds that the service asked to be left alone for, within reason."""
+        try:
+            seconds = float(self.error.retry_after or 0) if isinstance(self.error, TryAgain) else 0.0
+        except (TypeError, ValueError, AttributeError):
+            return 0.0
+        return 0.0 if math.isnan(seconds) else max(0.0, min(seconds, MAX_RETRY_AFTER))
+
 
 class Traits(NamedTuple):
     """What a provider says about itself."""
@@ -49,7 +63,6 @@ class Traits(NamedTuple):
     hooks: frozenset[str] = frozenset()
     settings: tuple[Setting, ...] = ()
     description: str = ""
-    sends: str = ""
     volatile: bool = False
     serial: bool = False
 
@@ -61,13 +74,17 @@ class Provider:
     class can be enabled under two names.
     """
 
-    def __init__(self, name: str, options: Options, secrets: set[str], plugin: object = PACKAGED) -> None:
+    def __init__(
+        self, name: str, options: Options, secrets: set[str], plugin: object = PACKAGED, loop: Loop | None = None
+    ) -> None:
         """`secrets` is shared by all providers, and this one's are added to it."""
         self.name = name
         self.configured = plugin is PACKAGED
         self.traits = Traits()
         self.loaded = False
         self.started = False
+        self.warm = False
+        self.limitations: dict[str, str] = {}
         # Why it is not running, for as long as it has not started.
         self.failure = STARTING
         # Set once the first attempt to start has ended, whichever way.
@@ -79,8 +96,9 @@ class Provider:
         self._plugin = plugin
         self._hooks: Any = None
         self._serial = Turnstile()
+        self._warming = threading.Lock()
         self._stopping = threading.Lock()
-        self._loop = Loop()
+        self._loop = loop or Loop()
 
     def allowed(self, usual: float) -> float:
         """The seconds that this provider has where others have `usual`."""
@@ -99,7 +117,21 @@ class Provider:
             manager.register(plugin, self.name)
             manager.check_pending()
             self.traits = _traits(plugin, frozenset(hook.name for hook in manager.get_hookcallers(plugin) or ()))
-        self._hooks, self.loaded = manager.hook, True
+        self._plugin, self._hooks, self.loaded = plugin, manager.hook, True
+        self.warm = "warm_up" not in self.traits.hooks
+
+    def sends(self, values: Mapping[str, Any]) -> str:
+        """What it says leaves the machine under these settings. `{key}` stands for a setting."""
+        with self._contained():
+            text = getattr(self._plugin, "sends", "")
+            text = text(dict(values)) if callable(text) else text
+        return text if isinstance(text, str) else ""
+
+    def read_limitations(self) -> None:
+        """They can depend on the settings, and on what a call finds out about the service."""
+        with self._contained():
+            declared = replies.limitations(getattr(self._plugin, "limitations", None))
+        self.limitations = {key: self.summary(text) for key, text in declared.items()}
 
     def current_settings(self) -> dict[str, Any]:
         options = self._options
@@ -120,6 +152,7 @@ class Provider:
         with self._contained("could not start: "):
             self._options.check_provider_keys(self.name, [each.key for each in declared])
             values = settings.checked(self.name, declared, values)
+            settings.warn_of_idle(self.name, declared, values, self._options)
             if "on_start" in self.traits.hooks:
                 with disk.explained("create", folder):
                     disk.make_folder(folder)
@@ -130,11 +163,24 @@ class Provider:
                 data_dir=folder,
                 home=self._options.home,
             )
+            self.read_limitations()
         self.started = True
         where = {each.key: values[each.key] for each in declared if each.destination or each.key == "base_url"}
         named = {key: str(value).rstrip("/") for key, value in where.items() if value is not None}
         # Hashed, since a URL can hold a password.
         return hashlib.sha256(json.dumps([store, named], sort_keys=True).encode()).hexdigest()[:16]
+
+    def warm_up(self, until: float | None = None) -> None:
+        """Call `warm_up`, unless that has succeeded. If another thread is at it, wait up to the moment `until`."""
+        if not self._warming.acquire(timeout=-1 if until is None else max(0, until - time.monotonic())):
+            raise Failed(WARMING, TimeoutError())
+        try:
+            if not self.warm:
+                with self._contained("could not warm up: "):
+                    self.call("warm_up", replies.ignored)
+                self.warm = True
+        finally:
+            self._warming.release()
 
     def call(self, hook: str, read: Callable[[Any], T], until: float | None = None, /, **arguments: object) -> T:
         """Call a hook and check its reply with `read`; a missing hook replies None. Raises only `Failed`.
@@ -143,6 +189,8 @@ class Provider:
         """
         if hook not in self.traits.hooks:
             return read(None)
+        if not self.warm and hook not in _COLD_HOOKS:
+            self.warm_up(until)
         serial = self.traits.serial
         if serial and not self._serial.acquire(None if until is None else max(0, until - time.monotonic())):
             raise Failed("timed out behind its earlier calls", TimeoutError())
@@ -150,8 +198,11 @@ class Provider:
             with self._contained():
                 reply = getattr(self._hooks, hook)(**arguments)
                 if inspect.isasyncgen(reply):
-                    reply = replies.gathered(reply)
-                return read(self._loop.resolve(reply) if inspect.isawaitable(reply) else reply)
+                    reply = replies.gathered(reply, replies.MAX_LISTED if hook == "list_records" else replies.MAX_ITEMS)
+                result = read(self._loop.resolve(reply) if inspect.isawaitable(reply) else reply)
+            if hook in ("health", "list_records"):
+                self.read_limitations()
+            return result
         finally:
             if serial:
                 self._serial.release()
@@ -183,7 +234,7 @@ class Provider:
                 f"is not installed. Run `{command()} plugins list` to see what can be, "
                 f"or `{command()} memory off {self.name}`."
             )
-        return pkgutil.resolve_name(target)
+        return discovery.load(target)
 
     @contextmanager
     def _contained(self, prefix: str = "", fix: str = "") -> Iterator[None]:
@@ -205,11 +256,9 @@ def _traits(plugin: object, hooks: frozenset[str]) -> Traits:
     declared = declared if isinstance(declared, list | tuple) else ()
     if not all(map(settings.is_well_formed, declared)):
         raise PluginError("its `settings` must be a list of hermes_providers.Setting, with fields of the right types")
-    description, sends = (
-        value if isinstance(value := getattr(plugin, name, ""), str) else "" for name in ("description", "sends")
-    )
+    description = text if isinstance(text := getattr(plugin, "description", ""), str) else ""
     volatile, serial = (getattr(plugin, name, False) is True for name in ("volatile", "serial"))
-    return Traits(hooks, tuple(declared), description, sends, volatile, serial)
+    return Traits(hooks, tuple(declared), description, volatile, serial)
 
 
 def _describe(error: BaseException) -> str:

@@ -6,7 +6,9 @@ import time
 
 from hermes_providers.errors import HermesError, NeedsAttention
 from hermes_providers.host.provider import Failed, Provider
+from hermes_providers.spaces import Spaces
 from hermes_providers.storage.readers import Readers
+from hermes_providers.storage.records import Place
 
 log = logging.getLogger("hermes_providers")
 
@@ -14,7 +16,7 @@ log = logging.getLogger("hermes_providers")
 class Reader:
     """`id` and `destination` are what the journal knows this provider by."""
 
-    def __init__(self, provider: Provider, readers: Readers, profile_id: str, *, deliver: bool) -> None:
+    def __init__(self, provider: Provider, readers: Readers, spaces: Spaces, *, deliver: bool) -> None:
         self.provider = provider
         self.destination = ""
         self.attached_at: float | None = None
@@ -25,11 +27,15 @@ class Reader:
         # The last attempt to start failed in a way that trying again soon might cure.
         self.may_recover = True
         self._readers = readers
-        self._profile_id = profile_id
+        self._spaces = spaces
         self._deliver = deliver
         self._lock = threading.Lock()
         self._closed = False
         self.id, self.volatile = self._enrol(None)
+
+    @property
+    def place(self) -> Place:
+        return Place(self.id, self.destination)
 
     @property
     def delivers(self) -> bool:
@@ -43,7 +49,7 @@ class Reader:
             provider.load()
             self._correct_enrolment()
             if not provider.started:
-                self.destination = f"{provider.start()}@{self._profile_id}"
+                self.destination = self._spaces.destination(provider.start())
             self._attach()
         except HermesError as error:
             cause = error.error if isinstance(error, Failed) else error

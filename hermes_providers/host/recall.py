@@ -45,7 +45,7 @@ class Recaller:
                 [
                     replace(fresh, provider=name)
                     for item in items
-                    if (fresh := freshness.vetted(item, self._host.readers[name]))
+                    if (fresh := freshness.vetted(item, self._host.readers[name].place))
                 ]
                 for name, items in answers.replies.items()
             ]

@@ -4,16 +4,17 @@ import json
 import math
 import re
 from collections.abc import AsyncIterator, Iterable, Mapping
-from datetime import UTC, datetime
 from itertools import islice
 from typing import Any
 
 from hermes_providers.errors import ProviderError
 from hermes_providers.guard.scan import scan
 from hermes_providers.text import storable
-from hermes_providers.values import Recalled, Tool
+from hermes_providers.toolkit import parse_date
+from hermes_providers.values import Recalled, Record, Tool
 
 MAX_ITEMS = 1000
+MAX_LISTED = 1_000_000
 MAX_ITEM_CHARACTERS = 100_000
 MAX_TEXT_CHARACTERS = 4000
 MAX_JSON_CHARACTERS = 1_000_000
@@ -30,11 +31,11 @@ class BadReply(ProviderError):
         super().__init__(f"returned {type(reply).__name__} where {expected} was expected")
 
 
-async def gathered(generator: AsyncIterator[object]) -> list[object]:
+async def gathered(generator: AsyncIterator[object], most: int) -> list[object]:
     items = []
     async for item in generator:
         items.append(item)
-        if len(items) == MAX_ITEMS:
+        if len(items) > most:
             break
     return items
 
@@ -77,6 +78,21 @@ def records(reply: object, limit: int = MAX_ITEMS) -> list[Recalled]:
     return list(islice((item for item in items if item.text.strip() and not scan(item.text)), limit))
 
 
+def listing(reply: object) -> list[Record]:
+    """All of a space's records. They are bound for the ledger or a person, so none is withheld."""
+    items = [_full_record(item) for item in _listed(reply, "a list of Recalled", MAX_LISTED + 1)]
+    if len(items) > MAX_LISTED:
+        raise ProviderError(f"listed over {MAX_LISTED:,} records in one space")
+    return items
+
+
+def limitations(declared: object) -> dict[str, str]:
+    pairs = declared.items() if isinstance(declared, Mapping) else [] if declared is None else [(None, None)]
+    if not all(isinstance(key, str) and isinstance(text, str) and text.strip() for key, text in pairs):
+        raise ProviderError('its `limitations` must map keys to sentences, as in {"merges": "Equal texts become one."}')
+    return {storable(key[:40]): text for key, text in islice(pairs, MAX_TOOLS) if key and text}
+
+
 def tools(reply: object) -> list[Tool]:
     return [_tool(item) for item in _listed(reply, "a list of Tool", MAX_TOOLS)]
 
@@ -101,20 +117,15 @@ def _record(item: object) -> Recalled:
         raise BadReply(item.text, "a Recalled's text")
     score = float(item.score) if isinstance(item.score, int | float) and math.isfinite(item.score) else None
     kind = storable(item.kind[:40]) if isinstance(item.kind, str) else "fact"
-    return Recalled(storable(item.text[:MAX_ITEM_CHARACTERS]), score, "", kind, _date(item.when), identifier(item.ref))
+    # A date that cannot be read costs an item only its date.
+    when = parse_date(item.when)
+    return Recalled(storable(item.text[:MAX_ITEM_CHARACTERS]), score, "", kind, when, identifier(item.ref))
 
 
-def _date(when: object) -> datetime | None:
-    """A moment in UTC. A date that cannot be read costs an item only its date."""
-    try:
-        if isinstance(when, int | float):
-            return datetime.fromtimestamp(when, UTC)
-        when = datetime.fromisoformat(when) if isinstance(when, str) else when
-        if isinstance(when, datetime):
-            return when.astimezone(UTC) if when.tzinfo else when.replace(tzinfo=UTC)
-    except (ValueError, OverflowError, OSError):
-        return None
-    return None
+def _full_record(item: object) -> Record:
+    plain = _record(item)
+    project, author = (identifier(getattr(item, name, None)) for name in ("project", "author"))
+    return Record(plain.text, None, "", plain.kind, plain.when, plain.ref, project, author)
 
 
 def _tool(item: object) -> Tool:

@@ -20,7 +20,25 @@ def is_well_formed(setting: object) -> bool:
         and isinstance(setting.env, str | None)
         and isinstance(setting.choices, Collection)
         and setting.kind in _EXPECTED
+        and isinstance(setting.only_if, Mapping)
+        and all(isinstance(allowed, list | tuple) for allowed in setting.only_if.values())
     )
+
+
+def applies(setting: Setting, values: Mapping[str, Any]) -> bool:
+    return all(values.get(key) in allowed for key, allowed in setting.only_if.items())
+
+
+def condition(setting: Setting) -> str:
+    """When a setting applies, in words."""
+    return " and ".join(f"{key} is {' or '.join(map(str, allowed))}" for key, allowed in setting.only_if.items())
+
+
+def warn_of_idle(provider: str, declared: Sequence[Setting], values: Mapping[str, Any], options: Options) -> None:
+    """An address in the config that is not used would otherwise pass for where the data goes."""
+    for each in declared:
+        if each.key == "base_url" and not applies(each, values) and options.raw("plugins", provider, each.key):
+            options.warn(f"plugins.{provider}.{each.key} in config.yaml has no effect unless {condition(each)}.")
 
 
 def variable_name(provider: str, setting: Setting) -> str:
@@ -61,11 +79,11 @@ def current(
 
 
 def checked(provider: str, declared: Sequence[Setting], values: Mapping[str, Any]) -> dict[str, Any]:
-    result = {}
+    result: dict[str, Any] = {}
     for setting in declared:
-        value = values.get(setting.key)
+        value = values.get(setting.key) if (needed := applies(setting, result)) else None
         try:
-            if value is None and setting.required:
+            if value is None and needed and setting.required:
                 raise ValueError(f"{setting.key} is not set")
             result[setting.key] = None if value is None else typed(setting, value)
         except ValueError as error:

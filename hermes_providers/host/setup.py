@@ -4,25 +4,28 @@ import re
 import time
 from collections.abc import Callable
 from concurrent.futures import wait
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
 from hermes_providers.config import dotenv, editing
-from hermes_providers.config.options import Options
+from hermes_providers.config.options import Options, seconds
 from hermes_providers.errors import PluginError
 from hermes_providers.guard.secrets import MASK, mask
 from hermes_providers.host import replies, settings
 from hermes_providers.host.provider import Failed, Provider
 from hermes_providers.host.threads import Pool
 from hermes_providers.storage.records import new_id
-from hermes_providers.values import Recalled, Scope, Setting, WriteEvent
+from hermes_providers.values import TRIAL_PREFIX, Recalled, Scope, Setting, WriteEvent
 
 T = TypeVar("T")
 
 # Some backends index a write a moment after they accept it.
 _INDEXING_SECONDS = 5.0
+# The first warm-up may download a model.
+FIRST_WARM_UP_SECONDS = 1800.0
 
 SEND_TURNS = Setting("send_turns", "Send conversations too, not only entries", True, bool, advanced=True)
 TIMEOUT = Setting("timeout", "Seconds that it may take to answer, if more than usual", None, float, advanced=True)
@@ -34,6 +37,7 @@ class Proof:
 
     summary: str
     recall_seconds: float | None
+    limitations: dict[str, str]
 
 
 class Setup:
@@ -69,20 +73,32 @@ class Setup:
             raise ValueError(f"{self.name} has no setting {key!r}; it has: {', '.join(sorted(self.declared))}")
         setting = self.declared[key]
         chosen = settings.typed(setting, value) if value.strip() else None
-        if key == "timeout" and chosen is not None and not 0 < chosen <= 3600:
-            raise ValueError("timeout must be a number of seconds above 0, up to 3600")
+        if key == "timeout" and chosen is not None:
+            try:
+                seconds(chosen)
+            except ValueError as error:
+                raise ValueError(f"timeout must be {error}") from None
         self._chosen[key] = chosen
         self.values[key] = setting.default if chosen is None else chosen
 
+    def applies(self, key: str) -> bool:
+        """Whether a setting counts, given the others."""
+        typed = dict(self.values)
+        for other in self.declared[key].only_if.keys() & self.declared.keys():
+            with suppress(ValueError):
+                typed[other] = settings.typed(self.declared[other], typed[other]) if self.applies(other) else None
+        return settings.applies(self.declared[key], typed)
+
     def shown(self) -> dict[str, Any]:
         """The settings in force, with secrets masked."""
-        hidden = {key: MASK for key, each in self.declared.items() if settings.is_secret(each) and self.values[key]}
-        return {key: mask(value) if isinstance(value, str) else value for key, value in self.values.items()} | hidden
+        values = {key: value if self.applies(key) else None for key, value in self.values.items()}
+        hidden = {key: MASK for key, each in self.declared.items() if settings.is_secret(each) and values[key]}
+        return {key: mask(value) if isinstance(value, str) else value for key, value in values.items()} | hidden
 
     def unsaved_secrets(self) -> list[str]:
         """The variables that hold a secret of this provider's only in the process's environment."""
         secret = (each for each in self.traits.settings if settings.is_secret(each) and each.key not in self._chosen)
-        names = (settings.variable_name(self.name, each) for each in secret)
+        names = (settings.variable_name(self.name, each) for each in secret if self.applies(each.key))
         return [name for name in names if self.options.variable(name) and name not in self.options.dotenv]
 
     def disclosure(self) -> list[str]:
@@ -93,8 +109,9 @@ class Setup:
             "each new turn of conversation, with secrets masked": "on_turn_end" in hooks and values["send_turns"],
             "each message, as the question to recall for": "prefetch" in hooks,
         }
-        public = {key: str(value) for key, value in self.shown().items()}
-        where = re.sub(r"\{(\w+)\}", lambda match: public.get(match[1], match[0]), self.traits.sends)
+        public = self.shown()
+        sends = self._run("saying what it sends", partial(self._provider.sends, public))
+        where = re.sub(r"\{(\w+)\}", lambda match: str(public.get(match[1], match[0])), sends)
         if not where:
             where = (
                 f"It goes to {values['base_url']}." if values.get("base_url") else "It does not say where that goes."
@@ -105,8 +122,9 @@ class Setup:
 
     def prove(self) -> Proof:
         """Start the provider, check its health, then write and remove a record in a throw-away namespace."""
-        provider, scope = self._provider, Scope(f"hpcheck{new_id()}", user="setup-check", source="setup")
+        provider, scope = self._provider, Scope(f"{TRIAL_PREFIX}{new_id()}", user="setup-check", source="setup")
         self._run("starting", partial(provider.start, self.values))
+        self._run("warming up", provider.warm_up, FIRST_WARM_UP_SECONDS)
         self._run("its health check", partial(provider.call, "health", replies.remark))
         entry_id = new_id()
         text = f"Setup check {entry_id}: the marigold ferry leaves from the north pier at noon."
@@ -117,13 +135,17 @@ class Setup:
         )
         began = time.monotonic()
         self._recall(scope, text)
-        return Proof(summary, time.monotonic() - began if "prefetch" in self.traits.hooks else None)
+        took = time.monotonic() - began if "prefetch" in self.traits.hooks else None
+        self._run("clearing the test namespace", partial(provider.call, "erase", replies.ignored, scope=scope))
+        return Proof(summary, took, provider.limitations)
 
     def save(self, *, enable: bool = True) -> None:
         """Secrets go to `.env`; the other chosen settings, and the provider's name, to `config.yaml`."""
         secrets: dict[str, str | None] = {}
         changes: dict[tuple[str, ...], Any] = {}
-        for key, value in self._chosen.items():
+        # A mode that was only a default is written down, so that no stray variable can later send the data elsewhere.
+        modes = [each.key for each in self.traits.settings if each.destination and each.choices]
+        for key, value in ({key: self.values[key] for key in filter(self.applies, modes)} | self._chosen).items():
             if settings.is_secret(setting := self.declared[key]):
                 secrets[settings.variable_name(self.name, setting)] = None if value is None else str(value)
                 value = None
@@ -150,11 +172,12 @@ class Setup:
             send(f"removing the test record, which may remain in the namespace {scope.namespace}", removal)
         if not seen and "list_records" in self.traits.hooks:
             raise self._failure("accepted the test write, but does not list it")
+        if "keeps_removed" in self._provider.limitations:
+            return f"A test record was written. It cannot be removed, and stays in the namespace {scope.namespace}."
         if seen and not self._comes_to_hold(False, scope, text, {entry_id, remote_id}):
             raise self._failure(
                 f"accepted the test record's removal, but still has it, in the namespace {scope.namespace}"
             )
-        self._run("clearing the test namespace", partial(self._provider.call, "erase", replies.ignored, scope=scope))
         if seen:
             return "A test record was written, read back, removed, and then was gone."
         return "A test write and its removal were accepted, but the record could not be read back."
@@ -180,14 +203,15 @@ class Setup:
             partial(self._provider.call, "prefetch", replies.records, query=text, scope=scope, limit=10),
         )
 
-    def _run(self, step: str, job: Callable[[], T]) -> T:
+    def _run(self, step: str, job: Callable[[], T], timeout: float = 0) -> T:
+        timeout = max(timeout, self._timeout)
         try:
-            return self._pool.submit(job).result(self._timeout)
+            return self._pool.submit(job).result(timeout)
         except Failed as failure:
-            own_words = step in ("loading", "starting")
+            own_words = step in ("loading", "starting", "warming up")
             raise self._failure(str(failure) if own_words else f"failed at {step}: {failure}") from None
         except TimeoutError:
-            raise self._failure(f"gave no answer to {step} within {self._timeout:g} s") from None
+            raise self._failure(f"gave no answer to {step} within {timeout:g} s") from None
 
     def _failure(self, what: str) -> PluginError:
         return PluginError(f"{self.name} {what.rstrip('.')}. Nothing was saved; correct that and try again.")

@@ -111,7 +111,7 @@ class Toolbox:
         if not isinstance(row, dict):
             return False
         if isinstance(row.get("content"), str) and isinstance(row.get("ref"), str):
-            return self._freshness.vetted(Recalled(row["content"], ref=row["ref"]), reader) is None
+            return self._freshness.vetted(Recalled(row["content"], ref=row["ref"]), reader.place) is None
         return any(self._is_stale(part, reader) for part in row.values())
 
 

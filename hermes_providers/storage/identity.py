@@ -18,6 +18,11 @@ def profile_id(state_dir: Path) -> str:
         with disk.locked(path.with_suffix(".lock")):
             if not path.exists():
                 disk.replace_file(path, json.dumps({"version": _VERSION, "id": os.urandom(16).hex()}).encode())
+    return stored_id(state_dir)
+
+
+def stored_id(state_dir: Path) -> str:
+    path = state_dir / "profile.json"
     try:
         stored = json.loads(disk.read_bytes(path, 2**20) or b"")
         if stored["version"] > _VERSION:

@@ -8,9 +8,9 @@ import json
 import time
 from typing import Any, Literal, NamedTuple
 
-from hermes_providers.storage.database import Database, Transaction
+from hermes_providers.storage.database import Database, Row, Transaction
 from hermes_providers.storage.leases import Leases
-from hermes_providers.storage.records import Change
+from hermes_providers.storage.records import Change, Entry, Place, entry_from, text_key
 
 Kind = Literal["entries", "turns"]
 MAX_RETRY_AFTER = 3600.0
@@ -38,6 +38,11 @@ class Claim(NamedTuple):
     payload: dict[str, Any]
     may_have_landed: bool
     remote_id: str | None = None
+    claimed: frozenset[str] = frozenset()
+
+    @property
+    def place(self) -> Place:
+        return Place(self.reader, self.destination)
 
     @property
     def row(self) -> tuple[object, ...]:
@@ -55,20 +60,38 @@ class Later(NamedTuple):
     leased: bool = False
 
 
-def entry_payload(change: Change) -> dict[str, Any]:
-    return {
-        "action": change.action,
-        "entry_id": change.entry_id,
-        "version": change.version,
-        "target": change.target,
-        "content": change.content,
-        "previous": change.previous,
-        "at": change.when.timestamp(),
-        "project": change.project,
-        "source": change.source,
-        "session_id": change.session_id,
-        "author": change.author,
-    }
+def entry_payload(item: Change | Entry, entry_id: str, action: str, previous: str | None, at: float) -> dict[str, Any]:
+    """`familiar` says that a backend may have the entry already, though this ledger never sent it there."""
+    fields = ("version", "target", "content", "project", "source", "session_id", "author")
+    event = {"action": action, "entry_id": entry_id, "previous": previous, "at": at}
+    return event | {name: getattr(item, name) for name in fields} | {"familiar": item.origin == "moved"}
+
+
+def owe(tx: Transaction, reader: str, row: Row, *, familiar: bool = False) -> None:
+    """Owe one reader an entry as it stands in `row`, or its removal."""
+    entry = entry_from(row)
+    before = "SELECT content FROM changes WHERE entry = ? AND version = ?"
+    previous = tx.execute(before, (entry.id, entry.version - 1)).fetchone()
+    action = "remove" if entry.state == "removed" else "add"
+    payload = entry_payload(entry, entry.id, action, previous and previous[0], row["updated"])
+    payload["familiar"] |= familiar
+    append(tx, "entries", row["space"], payload, entry.id, only=reader)
+
+
+def doubt(tx: Transaction, place: Place, entry_id: str) -> None:
+    """Note that what a destination holds of an entry is not known."""
+    sql = "INSERT INTO mirrors VALUES (?, ?, ?, NULL, NULL, 1) ON CONFLICT DO UPDATE SET unsure = 1"
+    tx.execute(sql, (*place, entry_id))
+
+
+def spare_holders(tx: Transaction, entry_id: str, version: int) -> None:
+    """Take the newest event back from the readers that hold this version already, having been its source."""
+    tx.execute(
+        "DELETE FROM deliveries WHERE seq = (SELECT max(seq) FROM journal) AND entry = ?1 AND EXISTS (SELECT 1 FROM "
+        "readers AS r JOIN mirrors AS m ON (m.reader, m.destination, m.entry) = (r.id, r.destination, ?1) "
+        "WHERE r.id = deliveries.reader AND m.version = ?2 AND NOT m.unsure)",
+        (entry_id, version),
+    )
 
 
 def append(
@@ -139,6 +162,8 @@ class Journal:
             removed = claim.payload["action"] == "remove"
             if claim.remote_id is not None and (removed or remote_id not in (None, claim.remote_id)):
                 tx.execute("INSERT OR IGNORE INTO retired_ids VALUES (?, ?, ?, ?)", (*claim.mirror, claim.remote_id))
+            if claim.remote_id is not None:
+                _resend_sharers(tx, claim)
             if removed:
                 tx.execute(f"DELETE FROM mirrors WHERE {_MIRROR}", claim.mirror)
             elif claim.lane.kind == "entries":
@@ -183,11 +208,9 @@ def _against_mirror(tx: Transaction, claim: Claim) -> Claim:
     )
     known = tx.execute(f"SELECT remote_id, version, unsure FROM mirrors WHERE {_MIRROR}", claim.mirror).fetchone()
     remote_id, version, unsure = known or (None, None, False)
-    tx.execute(
-        "INSERT INTO mirrors VALUES (?, ?, ?, NULL, NULL, 1) ON CONFLICT DO UPDATE SET unsure = 1",
-        claim.mirror,
-    )
     payload = claim.payload
+    doubt(tx, claim.place, payload["entry_id"])
+    unsure = unsure or (known is None and payload.get("familiar", False))
     if version is not None and version != payload["version"] - 1:
         # It missed a version, while off or by refusing it: `previous` is the text that it really has.
         sql = "SELECT content FROM changes WHERE entry = ? AND version = ?"
@@ -195,7 +218,35 @@ def _against_mirror(tx: Transaction, claim: Claim) -> Claim:
     if payload["action"] != "remove":
         payload["action"] = "add" if version is None else "replace"
         payload["previous"] = None if version is None else payload["previous"] or payload["content"]
-    return claim._replace(may_have_landed=bool(unsure), remote_id=remote_id)
+    claimed = _claimed(tx, claim) if unsure else frozenset()
+    return claim._replace(may_have_landed=bool(unsure), remote_id=remote_id, claimed=claimed)
+
+
+def _claimed(tx: Transaction, claim: Claim) -> frozenset[str]:
+    """The remote ids of the space's other entries that say, or once said, what this event does."""
+    texts = filter(None, (claim.payload["content"], claim.payload["previous"]))
+    sql = (
+        "SELECT remote_id FROM mirrors WHERE reader = ?1 AND destination = ?2 AND entry != ?3 AND remote_id NOTNULL "
+        "AND entry IN (SELECT id FROM entries INDEXED BY entries_by_key WHERE key = ?4 AND space = ?5 UNION "
+        "SELECT entry FROM changes INDEXED BY changes_by_old_text WHERE previous_key = ?4 AND space = ?5)"
+    )
+    rows = (row for text in texts for row in tx.execute(sql, (*claim.mirror, text_key(text), claim.lane.space)))
+    return frozenset(row[0] for row in rows)
+
+
+def _resend_sharers(tx: Transaction, claim: Claim) -> None:
+    """The record just changed or deleted may have stood for other entries too, where a backend merged them."""
+    sharers = tx.execute(
+        "SELECT e.* FROM mirrors AS m INDEXED BY mirrors_by_remote_id CROSS JOIN entries AS e ON e.id = m.entry "
+        "WHERE reader = ? AND destination = ? AND entry != ? AND remote_id = ? AND space = ?",
+        (*claim.mirror, claim.remote_id, claim.lane.space),
+    )
+    waiting = "SELECT 1 FROM deliveries WHERE reader = ? AND lane = ? AND space = ? AND entry = ? AND NOT parked"
+    for row in sharers.fetchall():
+        forget = f"UPDATE mirrors SET remote_id = NULL, version = NULL, unsure = 1 WHERE {_MIRROR}"
+        tx.execute(forget, (*claim.place, row["id"]))
+        if not tx.execute(waiting, (claim.reader, *claim.lane, row["id"])).fetchone():
+            owe(tx, claim.reader, row)
 
 
 def _note_error(tx: Transaction, claim: Claim, error: str) -> None:

@@ -4,32 +4,16 @@ import json
 import time
 from collections.abc import Sequence
 from dataclasses import fields
-from functools import lru_cache
 from typing import Any
 
 from hermes_providers.storage import journal
 from hermes_providers.storage.database import Database, Row, Transaction
-from hermes_providers.storage.records import Change, Entry, Shelf, Unsaved, moment, text_key
+from hermes_providers.storage.records import Change, Entry, Shelf, Unsaved, entry_from, moment, text_key
 
 _SHELF = "space = ? AND target = ? AND project IS ?"
 _CHANGE_FIELDS = [field.name for field in fields(Change)]
 _UNSAVED_KEPT = 20
 _UNSAVED_SECONDS = 7 * 86400
-
-
-def entry_from(row: Row) -> Entry:
-    return _entry(tuple(row))
-
-
-# Every write reads its file's entries again, and nearly all are as they were.
-@lru_cache(maxsize=1024)
-def _entry(row: tuple[Any, ...]) -> Entry:
-    id, _, target, project, content, _, state, version, created, updated, *provenance, unsplit = row
-    origin, source, session, author = provenance
-    return Entry(
-        id, target, project, content, state, version, moment(created), moment(updated),
-        origin, source, session, author, bool(unsplit),
-    )  # fmt: skip
 
 
 def _change_from(row: Row) -> Change:
@@ -50,6 +34,14 @@ class Ledger:
             "SELECT space, target, project FROM entries UNION SELECT space, target, project FROM intents"
         )
         return [Shelf(*row) for row in rows]
+
+    def spaces(self) -> list[str]:
+        """Every space that has had an entry or a session."""
+        return [row[0] for row in self._db.read("SELECT space FROM entries UNION SELECT space FROM sessions")]
+
+    def count(self, space: str) -> int:
+        """How many of the space's entries count: the live, the archived and the held."""
+        return int(self._db.read("SELECT count(*) FROM entries WHERE space = ? AND state != 'removed'", (space,))[0][0])
 
     def entries(self, shelf: Shelf, *states: str) -> list[Entry]:
         marks = ", ".join("?" * len(states))
@@ -183,6 +175,7 @@ class Ledger:
 
 def _apply(tx: Transaction, shelf: Shelf, change: Change) -> None:
     at = change.when.timestamp()
+    created, updated = change.dates or (at, at)
     provenance = (change.origin, change.source, change.session_id, change.author)
     if change.action is None:
         tx.execute("UPDATE entries SET state = ? WHERE id = ?", (change.state, change.entry_id))
@@ -193,7 +186,7 @@ def _apply(tx: Transaction, shelf: Shelf, change: Change) -> None:
         "updated = excluded.updated, unsplit = excluded.unsplit",
         (
             change.entry_id, *shelf, change.content, text_key(change.content), change.state, change.version,
-            at, at, *provenance, change.unsplit,
+            created, updated, *provenance, change.unsplit,
         ),
     )  # fmt: skip
     retired = change.previous if change.action in ("replace", "remove") else None
@@ -206,7 +199,10 @@ def _apply(tx: Transaction, shelf: Shelf, change: Change) -> None:
         ),
     )  # fmt: skip
     if change.action in ("add", "replace", "remove"):
-        journal.append(tx, "entries", shelf.space, journal.entry_payload(change), change.entry_id)
+        payload = journal.entry_payload(change, change.entry_id, change.action, change.previous, updated)
+        journal.append(tx, "entries", shelf.space, payload, change.entry_id)
+        if change.dates:
+            journal.spare_holders(tx, change.entry_id, change.version)
 
 
 def _mark_undone(tx: Transaction, space: str, batch: str) -> None:

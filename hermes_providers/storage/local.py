@@ -8,6 +8,7 @@ from hermes_providers.storage.files import MemoryFiles
 from hermes_providers.storage.journal import Journal
 from hermes_providers.storage.leases import Leases
 from hermes_providers.storage.ledger import Ledger
+from hermes_providers.storage.mirrors import Mirrors
 from hermes_providers.storage.readers import Readers
 from hermes_providers.storage.transcripts import Transcripts
 
@@ -23,6 +24,7 @@ class Storage:
         self.ledger = Ledger(self._database)
         self.journal = Journal(self._database, self.leases)
         self.readers = Readers(self._database, self.leases)
+        self.mirrors = Mirrors(self._database)
         self.transcripts = Transcripts(self._database)
 
     def close(self) -> None:

@@ -11,8 +11,7 @@ from datetime import datetime
 from hermes_providers.storage import journal
 from hermes_providers.storage.database import Database, Transaction
 from hermes_providers.storage.leases import Leases
-from hermes_providers.storage.ledger import entry_from
-from hermes_providers.storage.records import Entry, moment
+from hermes_providers.storage.records import moment
 
 
 @dataclass(frozen=True, slots=True)
@@ -86,7 +85,8 @@ class Readers:
                     "UPDATE deliveries SET error = NULL, paused = 0, not_before = 0 WHERE reader = ? AND NOT parked",
                     (reader,),
                 )
-                _plan(tx, reader)
+                # A new address may be another name for the same backend.
+                _plan(tx, reader, familiar=True)
             if not entries:
                 _drop(tx, reader, "entries")
             if not turns:
@@ -122,8 +122,11 @@ class Readers:
         """Owe nothing new to providers that were taken out of the config by hand. Their backlog is kept."""
         for (name,) in self._db.read("SELECT id FROM readers WHERE configured AND active"):
             if name not in listed:
-                with self._db.write() as tx:
-                    tx.execute("UPDATE readers SET active = 0 WHERE id = ?", (name,))
+                self.suspend(name)
+
+    def suspend(self, reader: str) -> None:
+        with self._db.write() as tx:
+            tx.execute("UPDATE readers SET active = 0 WHERE id = ?", (reader,))
 
     def release(self, name: str) -> None:
         """Owe a provider nothing more. What it is known to hold is remembered, in case it comes back."""
@@ -170,28 +173,6 @@ class Readers:
             last_error_at=error_at and moment(error_at),
         )
 
-    def entry_behind(self, reader: str, destination: str, space: str, remote_id: str) -> Entry | None:
-        """The entry that a remote id stands for. Where a backend merged several, one that still counts."""
-        rows = self._db.read(
-            "SELECT e.* FROM mirrors AS m INDEXED BY mirrors_by_remote_id CROSS JOIN entries AS e ON e.id = m.entry "
-            "WHERE reader = ? AND destination = ? AND remote_id = ? AND space = ? ORDER BY state = 'removed' LIMIT 1",
-            (reader, destination, remote_id, space),
-        )
-        return entry_from(rows[0]) if rows else None
-
-    def is_retired(self, reader: str, destination: str, space: str, remote_id: str) -> bool:
-        """Whether a remote id stood for an entry that has been removed, or stored anew, since."""
-        sql = (
-            "SELECT 1 FROM retired_ids AS r CROSS JOIN entries AS e ON e.id = r.entry "
-            "WHERE reader = ? AND destination = ? AND remote_id = ? AND space = ?"
-        )
-        return bool(self._db.read(sql, (reader, destination, remote_id, space)))
-
-    def is_behind(self, reader: str, destination: str, entry: Entry) -> bool:
-        """Whether the destination holds an older version of the entry."""
-        sql = "SELECT 1 FROM mirrors WHERE reader = ? AND destination = ? AND entry = ? AND version != ?"
-        return bool(self._db.read(sql, (reader, destination, entry.id, entry.version)))
-
 
 def _drop(tx: Transaction, reader: str, kind: journal.Kind) -> None:
     # An event that is being delivered stays, so that its lease holds back whatever comes next.
@@ -205,7 +186,7 @@ def _move_turns(tx: Transaction, source: str, target: str) -> None:
     )
 
 
-def _plan(tx: Transaction, reader: str) -> None:
+def _plan(tx: Transaction, reader: str, *, familiar: bool = False) -> None:
     """Owe a reader just what makes its destination equal to the ledger, removals first."""
     _drop(tx, reader, "entries")
     rows = tx.execute(
@@ -216,10 +197,4 @@ def _plan(tx: Transaction, reader: str) -> None:
         (reader,),
     )
     for row in rows.fetchall():
-        removed = row["state"] == "removed"
-        before = "SELECT content FROM changes WHERE entry = ? AND version = ?"
-        previous = tx.execute(before, (row["id"], row["version"] - 1)).fetchone()
-        payload = {name: row[name] for name in ("version", "target", "content", "project", "source", "author")}
-        payload |= {"entry_id": row["id"], "session_id": row["session"], "at": row["updated"]}
-        payload |= {"action": "remove" if removed else "add", "previous": previous and previous[0]}
-        journal.append(tx, "entries", row["space"], payload, row["id"], only=reader)
+        journal.owe(tx, reader, row, familiar=familiar)

@@ -2,16 +2,18 @@
 
 import hashlib
 import os
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import Literal, NamedTuple
+from functools import lru_cache
+from typing import Any, Literal, NamedTuple
 
 from hermes_providers.text import fold
 from hermes_providers.values import Scope, Target
 
 State = Literal["live", "archived", "held", "removed"]
 Action = Literal["add", "replace", "remove", "archive", "restore"]
-Origin = Literal["tool", "person", "file", "import", "undo"]
+Origin = Literal["tool", "person", "file", "import", "moved", "undo"]
 
 OWNER = "owner"
 
@@ -48,6 +50,13 @@ class Shelf(NamedTuple):
         return f"{self.target.upper()}.md"
 
 
+class Place(NamedTuple):
+    """Where one reader of the journal keeps its copies."""
+
+    reader: str
+    destination: str
+
+
 class Actor(NamedTuple):
     """Who made a change, and from where."""
 
@@ -81,12 +90,28 @@ class Entry:
     unsplit: bool = False
 
 
+def entry_from(row: Iterable[Any]) -> Entry:
+    return _entry(tuple(row))
+
+
+# Every write reads its file's entries again, and nearly all are as they were.
+@lru_cache(maxsize=1024)
+def _entry(row: tuple[Any, ...]) -> Entry:
+    id, _, target, project, content, _, state, version, created, updated, *provenance, unsplit = row
+    origin, source, session, author = provenance
+    return Entry(
+        id, target, project, content, state, version, moment(created), moment(updated),
+        origin, source, session, author, bool(unsplit),
+    )  # fmt: skip
+
+
 @dataclass(frozen=True, slots=True)
 class Change:
     """One step in an entry's life. The steps of one batch share an `id` and are undone together.
 
     `action` is None for the steps into and out of `held`, which are neither history nor events.
-    `position` is where the entry stood in its file.
+    `position` is where the entry stood in its file. `dates` is when an entry that comes from elsewhere was
+    created and last changed there, as Unix times.
     """
 
     id: str
@@ -108,6 +133,7 @@ class Change:
     undoes: str | None = None
     undone: bool = False
     unsplit: bool = False
+    dates: Sequence[float] | None = None
 
 
 @dataclass(frozen=True, slots=True)

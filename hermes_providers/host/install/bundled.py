@@ -5,12 +5,14 @@ import os
 import re
 import shutil
 import tomllib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from hermes_providers.host.discovery import GROUP
+
 HOST = "hermes-providers"
-PLANNED = ("byterover", "hindsight", "honcho", "mem0", "openviking", "retaindb", "supermemory")
+PLANNED = ("byterover", "hindsight", "openviking", "supermemory")
 
 _PACKAGE = Path(__file__).resolve().parents[2]
 _NOT_SOURCE = {"__pycache__", "build", "dist", "tests"}
@@ -18,12 +20,14 @@ _NOT_SOURCE = {"__pycache__", "build", "dist", "tests"}
 
 @dataclass(frozen=True)
 class Bundled:
-    """One first-party plugin, installed or not."""
+    """One first-party plugin, installed or not. `needs` is what it depends on besides the host."""
 
     name: str
     distribution: str
     description: str
     folder: Path
+    needs: tuple[str, ...]
+    providers: Mapping[str, str]
 
     def _files(self) -> Iterator[Path]:
         for parent, folders, files in os.walk(self.folder):
@@ -66,7 +70,9 @@ def _read(file: Path) -> Bundled | None:
         distribution = normalise(project["name"])
     except (OSError, ValueError, KeyError):
         return None
-    return Bundled(file.parent.name, distribution, project.get("description", ""), file.parent)
+    needs = tuple(need for need in project.get("dependencies", ()) if not re.match(rf"{HOST}(?![\w.-])", need))
+    providers = project.get("entry-points", {}).get(GROUP, {})
+    return Bundled(file.parent.name, distribution, project.get("description", ""), file.parent, needs, providers)
 
 
 def find(name: str) -> Bundled | None:

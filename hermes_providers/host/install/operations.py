@@ -10,6 +10,7 @@ from pathlib import Path
 
 from hermes_providers.config.command import command
 from hermes_providers.errors import PluginError
+from hermes_providers.host import discovery
 from hermes_providers.host.install import bundled, checks, environment, packages, probe, receipts, sources
 from hermes_providers.host.install.bundled import HOST, normalise
 from hermes_providers.host.install.packages import Package
@@ -43,6 +44,11 @@ def find(name: str) -> Package:
     found = _offering(name, installed) or installed.get(normalise(name))
     if found and (found.providers or found.name == HOST):
         return found
+    if name in discovery.included():
+        raise PluginError(
+            f"{name} is included with {HOST}, and comes and goes with it. "
+            f"To stop using it, run `{command()} memory off {name}`."
+        )
     raise PluginError(
         f"No plugin named {sources.without_secrets(name)} is installed. "
         f"Run `{command()} plugins list` to see which are."

@@ -1,0 +1,75 @@
+"""The checks without pytest, against a profile's configured backend."""
+
+import os
+import tempfile
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from hermes_providers.config import profiles
+from hermes_providers.config.command import command
+from hermes_providers.config.options import Options
+from hermes_providers.errors import PluginError
+from hermes_providers.host import replies
+from hermes_providers.host.provider import Failed, Provider
+from hermes_providers.testing import check
+from hermes_providers.testing.check import Result
+from hermes_providers.testing.trial import Trial
+
+PATIENCE = 10.0
+
+
+def _all_checks() -> list[check.Check]:
+    from hermes_providers.testing import entries, failures, privacy
+
+    order = [module.__name__ for module in (entries, privacy, failures)]
+    return sorted(check.CHECKS, key=lambda each: order.index(each.body.__module__))
+
+
+CHECKS = _all_checks()
+
+
+@dataclass(frozen=True, slots=True)
+class Report:
+    """Every check's result, and all that the provider declares its service cannot do."""
+
+    provider: str
+    results: list[Result]
+    limitations: Mapping[str, str]
+
+    @property
+    def passed(self) -> bool:
+        return all(result.outcome != "failed" for result in self.results)
+
+
+def check_provider(
+    name: str, home: str | os.PathLike[str] | None = None, progress: Callable[[Result], None] = lambda result: None
+) -> Report:
+    """Check an installed provider, with its settings in `home`, in throw-away namespaces that are then cleared.
+
+    Raises `PluginError` if it cannot even start. `progress` is given each result as it comes.
+    """
+    options = Options.load(profiles.home_of() if home is None else Path(home).expanduser().absolute())
+
+    def new_trial(options: Options, settings: Mapping[str, object]) -> Trial:
+        provider = Provider(name, options, options.secrets)
+        return Trial(provider, settings, provider.allowed(options.get("memory", "delivery_timeout")), PATIENCE)
+
+    first = new_trial(options, {})
+    try:
+        settings = first.load()
+        first.start()
+        first.call("health", replies.remark)
+    except Failed as failure:
+        hint = "" if f"{command()} " in str(failure) else f" `{command()} memory setup {name}` changes its settings."
+        raise PluginError(f"{name} cannot be checked. {str(failure).rstrip('.')}.{hint}") from None
+    finally:
+        first.close()
+    results = []
+    for each in CHECKS:
+        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+            # What a provider notes down about a stand-in service must not reach its real folder.
+            where = replace(options, home=Path(scratch)) if each.starts_itself else options
+            results.append(each.run(new_trial(where, settings)))
+        progress(results[-1])
+    return Report(name, results, first.provider.limitations)

@@ -1,0 +1,84 @@
+"""Writing memory to a file."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import BinaryIO
+
+from hermes_providers.engine import Engine
+from hermes_providers.errors import Refused
+from hermes_providers.host.provider import Failed
+from hermes_providers.storage import disk
+from hermes_providers.storage.records import space_of
+from hermes_providers.transfer import format
+from hermes_providers.transfer.facts import Holdings
+from hermes_providers.values import Scope
+
+File = str | os.PathLike[str] | BinaryIO
+
+
+@dataclass(frozen=True, slots=True)
+class Exported:
+    """`failures` says, by provider, why its own facts are missing. `remarks` is what else a person should know."""
+
+    entries: int
+    facts: int
+    spaces: int
+    failures: dict[str, str]
+    remarks: list[str]
+
+
+def export(engine: Engine, file: File, only: Scope | None, *, facts: bool, overwrite: bool) -> Exported:
+    where = Path(file).expanduser() if isinstance(file, str | os.PathLike) else file
+    if isinstance(where, Path) and not overwrite:
+        _spare_other_files(where)
+    scopes = [only] if only else engine.scopes()
+    by_space = {space_of(scope): scope for scope in scopes}
+    lines, spaces, remarks = list[str](), set[str](), list[str]()
+    for shelf in sorted(engine.storage.ledger.shelves(), key=str):
+        if scope := by_space.get(shelf.space):
+            entries = [*engine.store.view(shelf).live, *engine.storage.ledger.entries(shelf, "archived", "held")]
+            lines += [format.line(scope, entry) for entry in entries]
+            spaces |= {shelf.space} if entries else set()
+    entries_written = len(lines)
+    failures = _add_facts(engine, scopes, lines, spaces, remarks) if facts else {}
+    # One person's export is handed to that person, who has no business with the profile's id.
+    data = "".join([format.header(len(lines), None if only else engine.spaces.profile_id), *lines]).encode()
+    if not isinstance(where, Path):
+        where.write(data)
+    elif where.exists() and not where.is_file():
+        with disk.explained("write", where):
+            where.write_bytes(data)
+    else:
+        disk.replace_file(where, data)
+    return Exported(entries_written, len(lines) - entries_written, len(spaces), failures, remarks)
+
+
+def _add_facts(
+    engine: Engine, scopes: Sequence[Scope], lines: list[str], spaces: set[str], remarks: list[str]
+) -> dict[str, str]:
+    failures = {}
+    for name, reader in engine.host.readers.items():
+        provider, holdings = reader.provider, Holdings()
+        if provider.started and "list_records" not in provider.traits.hooks:
+            remarks.append(f"{name} cannot list what it holds, so any facts of its own are not included.")
+            continue
+        try:
+            if not provider.started:
+                raise Failed(f"it {provider.failure}")
+            for scope in scopes:
+                holdings.gather(engine, provider, reader.place, scope)
+        except Failed as failure:
+            failures[name] = str(failure)
+        lines += [format.line(fact.scope, fact.entry, name) for fact in holdings.facts]
+        spaces |= {space_of(fact.scope) for fact in holdings.facts}
+    return failures
+
+
+def _spare_other_files(path: Path) -> None:
+    with disk.explained("write", path):
+        if path.is_file() and path.stat().st_size:
+            with path.open("rb") as existing:
+                if not format.is_export(existing.read(1000)):
+                    raise Refused(f"{path} exists, and is not an earlier export. Choose another name, or add --force.")

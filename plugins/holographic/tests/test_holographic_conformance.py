@@ -1,0 +1,17 @@
+"""Holographic passes the kit and the fault run."""
+
+import pytest
+from faults import fault_run
+from hermes_providers_holographic import Holographic
+
+from hermes_providers.testing import Conformance
+
+
+class TestHolographicConforms(Conformance):
+    @pytest.fixture
+    def provider(self):
+        return Holographic()
+
+
+def test_it_holds_exactly_the_entries_after_faults_and_kills(home):
+    assert fault_run(home, "holographic", {}).parked == []
