@@ -107,6 +107,9 @@ class Local(Service):
             if not isinstance(reply, dict) or "deleted" not in reply:
                 raise TryAgain("RetainDB Local did not confirm a deletion. Check base_url.")
 
+    def finish_deleting(self, place: Place, key: str) -> None:
+        """A deletion is one request here."""
+
     def _session(self, place: Place, name: str) -> list[dict[str, Any]]:
         params = {"project": place.project, "limit": str(MAX_LISTED)}
         return objects(self._client.request("GET", "/v1/memory/session/{}", name, params=params).data, "memories")

@@ -176,11 +176,13 @@ class Server(Service):
                 break
         self._expire(ids)
 
+    def finish_deleting(self, place: Place, key: str) -> None:
+        self._expire_inactive(place, f"{place.user}.{key}")
+
     def erase(self, own: Place, place: Place) -> None:
         if not place.is_own:
             super().erase(own, place)
-            nodes = self._nodes(place, user_id=place.user, include_inactive="true")
-            self._expire([field(node, "id", str) for node in nodes if _belongs(place, node)])
+            self._expire_inactive(place, place.user)
         elif project_id := self._project_id(place):
             self._client.request("DELETE", "/v1/projects/{}", project_id)
             self._projects.discard(place.project)
@@ -190,6 +192,10 @@ class Server(Service):
         superseded = [*ids, *(row.id for row in self.copies(own, MARKER))]
         marker = Draft(MARKER, f"Marker {uuid.uuid4().hex}", "factual", datetime.now(UTC), {})
         return self._add(own, marker, scope_target="AGENT", agent_id=MARKER, metadata={"supersedes_ids": superseded})
+
+    def _expire_inactive(self, place: Place, user: str) -> None:
+        nodes = [node for node in self._nodes(place, user_id=user, include_inactive="true") if _belongs(place, node)]
+        self._expire([field(node, "id", str) for node in nodes if node.get("is_active") is False])
 
     def _expire(self, ids: list[str]) -> None:
         for at in range(0, len(ids), MAX_BULK):

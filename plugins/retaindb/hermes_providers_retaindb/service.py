@@ -97,6 +97,10 @@ class Service(ABC):
     def delete(self, own: Place, rows: Sequence[Row]) -> None:
         """Delete memories that were found in a place of the space whose own place is `own`."""
 
+    @abstractmethod
+    def finish_deleting(self, place: Place, key: str) -> None:
+        """Complete any deletion under `key` that was cut short."""
+
     def as_stored(self, text: str) -> str:
         """How a text reads once it is stored."""
         return text

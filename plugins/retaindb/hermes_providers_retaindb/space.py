@@ -15,6 +15,8 @@ class Space:
 
     def write(self, event: WriteEvent) -> str | None:
         key = f"entry.{event.entry_id}"
+        if event.may_have_landed:
+            self._service.finish_deleting(self._own, key)
         rows = self._service.copies(self._own, key)
         wanted = None if event.action == "remove" else self._service.as_stored(event.content)
         kept = next((row for row in rows if row.text == wanted), None)

@@ -80,6 +80,14 @@ def test_what_is_deleted_stays_away_and_can_be_added_again(server, connect, can_
     assert "expired" not in server.row(write(provider, "e80", PORT.format(80)))
 
 
+def test_a_deletion_that_was_cut_short_is_finished(server, connect):
+    provider = connect(server)
+    row = server.row(write(provider, "e", PORT.format(80)))
+    row["active"] = False
+    write(provider, "e", PORT.format(80), "remove", may_have_landed=True)
+    assert row["expired"]
+
+
 def test_a_shared_cache_leaks_neither_another_space_nor_an_erased_one(server, connect):
     server.shares_cache = True
     provider = connect(server)
@@ -203,9 +211,7 @@ def test_a_migrated_fact_is_taken_over_but_never_from_another_space(fake, connec
     assert listed(provider, BEN) == ["Likes green tea"]
 
 
-@pytest.mark.parametrize(
-    "text", ["渡轮中午从北码头出发", "Паром уходит в полдень 👩🏽\u200d🚀", "50% <off> {x} C:\\tmp"]
-)
+@pytest.mark.parametrize("text", ["渡轮中午从北码头出发", "Паром в полдень 👩🏽\u200d🚀", "50% <off> {x} C:\\tmp"])
 def test_any_script_is_stored_as_it_is(fake, connect, text):
     write(provider := connect(fake), "e", text)
     assert listed(provider) == recalled(provider, text) == [text]
