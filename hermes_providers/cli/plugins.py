@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from hermes_providers.cli import authoring
 from hermes_providers.cli.output import json_option, note, say, say_json, say_table
 from hermes_providers.config.command import command
 from hermes_providers.errors import ConfigError, PluginError
@@ -22,9 +23,9 @@ class _WithAliases(click.Group):
         return super().get_command(ctx, _ALIASES.get(cmd_name, cmd_name))
 
 
-@click.group(cls=_WithAliases)
+@click.group(cls=_WithAliases, commands=[authoring.new, authoring.check])
 def plugins() -> None:
-    """Install, list, update and remove providers."""
+    """Install, update and remove providers, or make and check one."""
 
 
 def _enabled() -> tuple[str, ...]:

@@ -36,7 +36,7 @@ def spaces_are_isolated(trial: Trial) -> None:
 
 @check(WRITES, SHOWS)
 def awkward_ids_are_isolated(trial: Trial) -> None:
-    """That holds for any user id: `*`, empty-looking, with spaces or slashes, non-Latin, or differing in case."""
+    """Spaces stay apart under any id: `*`, empty-looking, with spaces or slashes, non-Latin, or differing in case."""
     users = ("*", "%", "null", "\u200b", "a b", "a-b", "a/b", "../a", "安娜", "安妮", "Qx", "qx")
     _keeps_apart(trial, [trial.space(user) for user in users])
 

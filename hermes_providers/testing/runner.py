@@ -8,13 +8,14 @@ from pathlib import Path
 
 from hermes_providers.config import profiles
 from hermes_providers.config.command import command
-from hermes_providers.config.options import Options
+from hermes_providers.config.options import Options, is_provider_name
 from hermes_providers.errors import PluginError
-from hermes_providers.host import replies
+from hermes_providers.host import discovery, replies
 from hermes_providers.host.provider import Failed, Provider
 from hermes_providers.testing import check
 from hermes_providers.testing.check import Result
 from hermes_providers.testing.trial import Trial
+from hermes_providers.text import preview
 
 PATIENCE = 10.0
 
@@ -50,6 +51,11 @@ def check_provider(
     Raises `PluginError` if it cannot even start. `progress` is given each result as it comes.
     """
     options = Options.load(profiles.home_of() if home is None else Path(home).expanduser().absolute())
+    if not is_provider_name(name) or discovery.target(name) is None:
+        raise PluginError(
+            f"No provider named {preview(name)!r} is installed. `{command()} plugins list` shows those that are; "
+            f"install a folder first, with `{command()} plugins install PATH`."
+        )
 
     def new_trial(options: Options, settings: Mapping[str, object]) -> Trial:
         provider = Provider(name, options, options.secrets)

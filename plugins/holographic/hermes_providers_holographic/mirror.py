@@ -6,12 +6,16 @@ from typing import Any
 
 from hermes_providers import Turn, WriteEvent
 from hermes_providers_holographic import importer, language
-from hermes_providers_holographic.records import Record, Space, digest, storable
+from hermes_providers_holographic.records import FACT_REF, Record, Space, digest, storable
 
 
 def apply_write(space: Space, event: WriteEvent, trust: float) -> None:
     """Make the space's copy of the entry what the event says it is."""
     old = space.by_ref("entry", event.entry_id)
+    if moved := _moved_fact(space, event.remote_id):
+        importer.retire(space, moved.content)
+        if space.note(moved.id):
+            space.remove(moved)
     for text in _retired_texts(event, old):
         importer.retire(space, text)
     new = _entry(event, trust)
@@ -67,6 +71,13 @@ def _entry(event: WriteEvent, trust: float) -> Record:
         author=event.scope.user,
         category="user_pref" if event.target == "user" else "project" if project else "general",
     )
+
+
+def _moved_fact(space: Space, remote_id: str | None) -> Record | None:
+    """The fact that `memory migrate` made this entry from, which has stood for its copy since."""
+    number = (remote_id or "").removeprefix(FACT_REF)
+    found = space.note(int(number)) if number != remote_id and number.isdecimal() else None
+    return found if found and found.kind == "fact" else None
 
 
 def _retired_texts(event: WriteEvent, old: Record | None) -> set[str]:

@@ -57,9 +57,11 @@ class Holographic:
         return "; ".join(filter(None, (held, self._importer.describe())))
 
     @hookimpl
-    def on_write(self, event: WriteEvent) -> None:
+    def on_write(self, event: WriteEvent) -> str | None:
         with self._database.write() as connection:
             mirror.apply_write(Space(connection, event.scope), event, self._options.default_trust)
+        # The host has a remote id only for a moved fact, whose place the entry's own copy has now taken.
+        return event.remote_id and event.entry_id
 
     @hookimpl
     def on_turn_end(self, turn: Turn) -> None:

@@ -8,10 +8,12 @@ from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 from typing import Any, Literal, NamedTuple
 
-from hermes_providers import Recalled, Scope, lexical
+from hermes_providers import Record as Listed
+from hermes_providers import Scope, lexical
 from hermes_providers_holographic import language
 
 INDEXED_CHARACTERS = 100_000
+FACT_REF = "holographic:fact:"
 
 
 class Record(NamedTuple):
@@ -45,10 +47,11 @@ class Record(NamedTuple):
         """The text that the record is found by."""
         return f"{self.content[:INDEXED_CHARACTERS]}\n{self.tags.replace(',', ' ')}"
 
-    def recalled(self, score: float | None = None) -> Recalled:
+    def recalled(self, score: float | None = None) -> Listed:
         """Return the record as the host wants it."""
-        ref = f"holographic:fact:{self.id}" if self.kind == "fact" else self.ref
-        return Recalled(self.content, score, kind=self.kind, when=datetime.fromtimestamp(self.updated, UTC), ref=ref)
+        ref = f"{FACT_REF}{self.id}" if self.kind == "fact" else self.ref
+        when = datetime.fromtimestamp(self.updated, UTC)
+        return Listed(self.content, score, kind=self.kind, when=when, ref=ref, project=self.project, author=self.author)
 
 
 _COLUMNS = ", ".join(Record._fields)
