@@ -41,7 +41,8 @@ SETTINGS = [
 
 def complete(settings: Mapping[str, Any]) -> dict[str, Any]:
     """Every setting, with its default if it has no value."""
-    values = {each.key: each.default if settings.get(each.key) is None else settings[each.key] for each in SETTINGS}
+    values: dict[str, Any] = {each.key: each.default for each in SETTINGS}
+    values |= {key: value for key, value in settings.items() if value is not None}
     if not 0 <= values["min_score"] <= 1:
         raise NeedsAttention(f"min_score is {values['min_score']:g}. Set it to a number from 0 to 1.")
     return values
