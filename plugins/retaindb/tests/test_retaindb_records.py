@@ -1,5 +1,7 @@
 """Entries and turns: what is stored, and what comes back."""
 
+from datetime import datetime
+
 import pytest
 from support_retaindb import ANA, BEN, listed, recalled, say, use, write
 
@@ -40,9 +42,34 @@ def test_a_refused_edit_is_reported_and_takes_the_old_text_with_it(fake, connect
     assert recalled(provider, "proxy") == listed(provider) == []
 
 
-def test_the_server_says_why_it_refuses(server, connect):
-    with pytest.raises(EventRejected, match="unresolved_pronouns"):
-        write(connect(server), "e", "She prefers tea")
+@pytest.mark.parametrize(
+    ("text", "reason"), [("She prefers tea", "unresolved_pronouns"), ("Ana restarts the system", "vague_reference")]
+)
+def test_the_server_says_why_it_refuses(server, connect, text, reason):
+    with pytest.raises(EventRejected, match=reason):
+        write(connect(server), "e", text)
+
+
+def test_an_entry_that_the_service_rewords_still_has_one_copy(fake, connect):
+    provider, text = connect(fake), "The proxy  wants\nthe token: abc123"
+    write(provider, "e", text)
+    write(provider, "e", text, may_have_landed=True)
+    assert listed(provider) in (["The proxy wants the token: abc123"], ["The proxy  wants\nthe token: [REDACTED]"])
+    assert "rewords" in provider.limitations
+
+
+def test_an_entry_is_dated_in_the_only_form_that_the_server_takes(server, connect):
+    write(connect(server), "e", PORT.format(80), when=datetime.fromisoformat("2026-03-01T12:00:00+02:00"))
+    assert server.requests[-1].json["document_date"] == "2026-03-01T10:00:00.000Z"
+
+
+def test_a_question_asks_for_neither_pending_rows_nor_one_session(server, connect):
+    provider = connect(server)
+    write(provider, "e", PORT.format(80))
+    assert recalled(provider, "proxy") == [PORT.format(80)]
+    (body,) = (request.json for request in server.requests if request.path == "/v1/memory/search")
+    assert body["include_pending"] is False
+    assert "session_id" not in body
 
 
 def test_an_entry_of_many_sentences_comes_back_whole(fake, connect):
