@@ -84,9 +84,8 @@ class FakeHoncho(Fake):
         row = {"id": name, "is_active": True, "workspace_id": "hermes", "metadata": metadata or {}, "created_at": now()}
         if not self.sessions.setdefault(name, row)["is_active"]:
             raise Refusal(404, {"detail": f"Session {name} not found"})
-        self.members[name] = {self.peer(peer)["id"]: config for peer, config in members.items()} | self.members.get(
-            name, {}
-        )
+        joining = {self.peer(peer)["id"]: config for peer, config in members.items()}
+        self.members[name] = joining | self.members.get(name, {})
         return self.sessions[name]
 
     def say(self, session, peer, content, metadata=None):
@@ -108,6 +107,7 @@ class FakeHoncho(Fake):
         gone = {name for name, session in self.sessions.items() if not session["is_active"]}
         self.messages = [row for row in self.messages if row["session_id"] not in gone]
         self.conclusions = [row for row in self.conclusions if row["session_id"] not in gone]
+        self.members |= {name: {} for name in gone}
         for row in self.messages:
             peer, session = row["peer_id"], row["session_id"]
             if self.members[session][peer].get("observe_me", True) and not row.get("derived"):

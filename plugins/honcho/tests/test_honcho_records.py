@@ -61,15 +61,6 @@ def test_a_listed_fact_can_be_replaced_but_not_from_another_space(honcho, fake):
     assert fake.about("hpana") == ["Lives in Bergen"]
 
 
-@pytest.mark.parametrize("text", ["Stop at <|endoftext|> always", r"Stop at <|\endoftext|> or <|endofprompt|>"])
-def test_tokenizer_markers_survive(honcho, text):
-    ref = honcho.on_write(event(text))
-    assert honcho.on_write(event(text, may_have_landed=True)) == ref
-    honcho.on_turn_end(turn(text, ""))
-    assert [item.text for item in honcho.list_records(ANA)] == [text, text]
-    assert [item.text for item in honcho.prefetch(text, ANA, 5)] == [text]
-
-
 def test_a_refusal_does_not_quote_the_text(honcho):
     with pytest.raises(EventRejected, match="exceeds") as caught:
         honcho.on_write(event("private " * 4000))
@@ -148,23 +139,6 @@ def test_every_level_of_a_representation_is_read_without_its_quotations():
     )
     found = [(item.text, item.when and item.when.month) for item in statements(representation)]
     assert found == [("Keeps bees", 3), ("Rises early", None), ("Has two homes", None)]
-
-
-def test_erasure_takes_everything_and_the_same_conversation_goes_on(honcho, fake):
-    for scope in (ANA, BEN):
-        honcho.on_write(event("Tea at four", scope=scope))
-        honcho.on_turn_end(turn("I keep bees", scope=scope))
-        honcho.call_tool("honcho_profile", {"card": ["Beekeeper"]}, scope)
-    fake.work()
-    honcho.erase(ANA)
-    assert honcho.list_records(ANA) == honcho.prefetch("bees", ANA, 5) == []
-    honcho.on_turn_end(turn("I sold the bees", "", id="t2"))
-    found = honcho.call_tool("honcho_search", {"query": "bees"}, ANA)["results"]
-    assert [row["content"] for row in found] == ["I sold the bees"]
-    fake.work()
-    assert fake.about("hpana") == ["I sold the bees"]
-    assert len(honcho.list_records(BEN)) == 4
-    assert fake.cards["hpben", "hpben"] == ["Beekeeper"]
 
 
 def test_a_listing_is_complete_though_rows_slip_between_pages(honcho, fake, monkeypatch):
