@@ -85,7 +85,12 @@ class Server(_Remote):
         self.search(_NOBODY, "health", 1)
         return "the server, its embedder and its database answer"
 
+    def update(self, record: str, text: str, metadata: Metadata) -> bool:
+        _check_storable(text)
+        return super().update(record, text, metadata)
+
     def add(self, user: str, message: Message, metadata: Metadata) -> str:
+        _check_storable(message["content"])
         body = {"messages": [message], "user_id": user, "metadata": metadata, "infer": False}
         # Listing filters on a run but not on metadata, and a search goes through an index that can miss a record.
         added = results(self._send("POST", "/memories", json=body | {"run_id": metadata["hp_key"]}).data)
@@ -180,3 +185,9 @@ class Platform(_Remote):
                 raise TryAgain("Mem0 repeats a page of its listing.")
             seen |= ids
         return list(listed.values())
+
+
+def _check_storable(text: str) -> None:
+    """The server's answer to this looks like an outage, so it would be sent again for ever."""
+    if "\0" in text:
+        raise EventRejected("The Mem0 server cannot store a NUL character.")

@@ -117,7 +117,8 @@ class Space:
 
 def _pieces(turn: Turn, size: int) -> Iterator[Message]:
     """The turn's two texts, cut between words where they are longer than `size`."""
-    for role, text in (("user", turn.user), ("assistant", turn.assistant)):
+    for role, said in (("user", turn.user), ("assistant", turn.assistant)):
+        text = said.replace("\0", " ")  # The server's PostgreSQL cannot store it.
         for match in re.finditer(rf"\S(?:.{{0,{size - 1}}}(?=\s|\Z)|.{{0,{size - 1}}})", text, re.DOTALL):
             yield {"role": role, "content": match[0].rstrip()}
 

@@ -66,6 +66,12 @@ def upstream(code="unknown"):
     return Refusal(502, {"detail": "Upstream provider error.", "code": code, "request_id": "0"})
 
 
+def storable(text):
+    if "\0" in text:
+        raise upstream()
+    return text
+
+
 class FakeServer(Records):
     """Its key is not an admin's, and its embedder refuses a text that has TOOLONG in it."""
 
@@ -90,13 +96,13 @@ class FakeServer(Records):
     @route("POST", "/memories")
     def add(self, request):
         body = request.json
-        for each in body["messages"]:
+        for each in (said := body["messages"]):
             self.embed(each["content"])
         if body.get("infer", True):
             added = self.distilled(body)
         else:
             run, metadata = body.get("run_id"), body.get("metadata")
-            added = [self.put(body["user_id"], each["content"], metadata, run_id=run) for each in body["messages"]]
+            added = [self.put(body["user_id"], storable(each["content"]), metadata, run_id=run) for each in said]
         return {"results": [{"id": each, "memory": self.records[each]["memory"], "event": "ADD"} for each in added]}
 
     @route("GET", "/memories")
@@ -121,7 +127,7 @@ class FakeServer(Records):
 
     @route("PUT", "/memories/{record}")
     def update(self, request, record):
-        self.embed(request.json["text"])
+        self.embed(storable(request.json["text"]))
         if not (found := self.record(record)):
             raise Refusal(404, {"detail": f"Memory with id {record} not found"})
         found |= {"memory": request.json["text"], "metadata": (found["metadata"] or {}) | request.json["metadata"]}

@@ -8,13 +8,18 @@ from fake_mem0 import KEY, FakeServer
 
 
 @pytest.fixture(params=["fake", "live"])
-def server(request):
+def settings(request):
     if request.param == "fake":
-        fake = FakeServer()
-        request.addfinalizer(fake.close)  # noqa: PT021
-        settings = {"base_url": fake.url, "api_key": KEY}
-    elif (settings := request.getfixturevalue("live_settings"))["mode"] != "server":
+        with FakeServer() as fake:
+            yield {"base_url": fake.url, "api_key": KEY}
+    elif (given := request.getfixturevalue("live_settings"))["mode"] == "server":
+        yield given
+    else:
         pytest.skip("the live service is not a server")
+
+
+@pytest.fixture
+def server(settings):
     headers = {"X-API-Key": settings["api_key"] or ""}
     with httpx.Client(base_url=settings["base_url"], headers=headers, trust_env=False, timeout=60) as client:
         client.user = f"hpcheck{uuid.uuid4().hex}"
@@ -64,7 +69,13 @@ def test_a_missing_record_is_null_to_read_and_not_found_to_change(server):
 
 
 def test_mistakes_get_these_statuses(server):
-    for reply in (server.get("/memories/no-uuid"), server.get("/memories", params={"user_id": f"{server.user} b"})):
+    nul = {"messages": [{"role": "user", "content": "a\0b"}], "user_id": server.user, "infer": False}
+    for reply in (
+        server.get("/memories/no-uuid"),
+        server.get("/memories", params={"user_id": f"{server.user} b"}),
+        server.post("/memories", json=nul),
+        server.put(f"/memories/{add(server, 'Tea at four')}", json={"text": "a\0b", "metadata": {}}),
+    ):
         assert (reply.status_code, reply.json()["code"]) == (502, "unknown")
     assert server.get("/memories", params={"user_id": server.user, "top_k": 1001}).status_code == 422
     assert server.post("/search", json={"query": " ", "filters": {"user_id": server.user}}).status_code == 400

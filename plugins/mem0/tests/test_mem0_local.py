@@ -46,6 +46,15 @@ def test_a_change_of_model_keeps_every_record(start, local, embedder):
     assert recalled(after, "bicycle")[0] == "The bicycle is blue"
 
 
+def test_vectors_of_a_new_size_under_the_old_name_drop_nothing(start, embedder, models):
+    mem0 = start(**embedder)
+    write(mem0, "add", "The boat is in Kiel")
+    models.size = 32
+    with pytest.raises(NeedsAttention, match="embedder_model"):
+        recalled(mem0, "boat")
+    assert recalled(start(**embedder, embedder_model="smaller"), "boat") == ["The boat is in Kiel"]
+
+
 def test_a_deleted_store_gets_a_new_name(start, local, home):
     first = start(**local)
     (home / "data" / "mem0.db").unlink()
@@ -116,6 +125,14 @@ def test_a_slow_llm_holds_up_neither_recall_nor_entries(start, llm, models):
         write(mem0, "add", "Likes tea")
         assert (recalled(mem0, "tea"), turn.done()) == (["Likes tea"], False)
         models.awake.set()
+
+
+def test_a_silent_llm_is_asked_once_and_given_up_on(start, llm, models):
+    mem0 = start(**llm, llm_timeout=0.5)
+    models.awake.clear()
+    with pytest.raises(TryAgain, match="timed out"):
+        tell(mem0, "I moved to Porto")
+    assert len(models.requests) == 1
 
 
 @pytest.mark.parametrize(("status", "error", "advice"), [(401, NeedsAttention, "llm_api_key"), (503, TryAgain, "503")])

@@ -61,6 +61,42 @@ def test_starting_loads_nothing_heavy_and_mem0_still_works_for_the_application(h
     assert run(code, ORT_DISABLE_TELEMETRY="1") == "mem0\n"
 
 
+def test_a_session_opens_and_works_while_mem0_is_still_being_imported(home, local, tmp_path):
+    (tmp_path / "mem0.py").write_text("import sys, time\nsys.importing.set()\ntime.sleep(600)")
+    configure(home, {"mem0": local}, providers=["mem0"])
+    code = f"""
+        import threading
+        sys.importing = threading.Event()
+        sys.path.insert(0, {str(tmp_path)!r})
+        memory = MemoryManager()
+        memory.session()
+        assert sys.importing.wait(120)
+        assert memory.session().call_tool("memory", {{"action": "add", "content": "Likes tea"}})["success"]
+        os._exit(0)
+    """
+    run(code)
+
+
+def test_there_is_no_telemetry_or_spacy_even_if_the_application_imported_mem0_first(home, local, tmp_path):
+    (tmp_path / "spacy.py").write_text("raise SystemExit('spaCy would download its model')")
+    code = f"""
+        def refuse(event, arguments):
+            if event in ("socket.connect", "socket.getaddrinfo"):
+                print(event, flush=True)
+                os._exit(1)
+
+        sys.addaudithook(refuse)
+        sys.path.insert(0, {str(tmp_path)!r})
+        import pathlib, hermes_providers_mem0, mem0
+        provider, home = hermes_providers_mem0.Mem0(), pathlib.Path({str(home)!r})
+        provider.on_start({local!r}, home, home)
+        provider.warm_up()
+        provider.call_tool("mem0_add", {{"content": "Likes tea"}}, Scope("hp1"))
+        print(provider.prefetch("tea", Scope("hp1"), 1)[0].text)
+    """
+    assert run(code, ORT_DISABLE_TELEMETRY="1") == "Likes tea\n"
+
+
 @pytest.mark.parametrize("moment", ["numpy", "onnxruntime", "fastembed.text.text_embedding", "mem0"])
 def test_a_process_exits_cleanly_in_the_middle_of_warming_up(home, local, moment):
     configure(home, {"mem0": local}, providers=["mem0"])

@@ -91,6 +91,17 @@ def test_a_bad_gateway_is_classed_by_its_code(start, fake, remote, code, error):
 
 
 @on_the_server
+def test_a_nul_character_holds_up_nothing(start, remote):
+    mem0 = start(**remote, distil=False)
+    tell(mem0, "The dump has a\0b")
+    record = write(mem0, "add", "Tea at four")
+    for more in ({"entry": "e2"}, {"remote_id": record}):
+        with pytest.raises(EventRejected, match="NUL"):
+            write(mem0, "replace", "Tea\0", **more)
+    assert held(mem0) == ["Tea at four", "The dump has a b"]
+
+
+@on_the_server
 def test_a_space_too_large_to_list_says_so_and_is_still_edited_and_erased(start, fake, remote):
     mem0 = start(**remote)
     for number in range(1001):
