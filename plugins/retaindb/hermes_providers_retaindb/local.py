@@ -68,7 +68,8 @@ class Local(Service):
         session = f"turn.{digest(place.user, turn.id)}"
         for at, (role, text) in enumerate(messages(turn)):
             metadata = {"hp_role": role, "hp_when": stamp(turn.when)}
-            draft = Draft(f"{session}.{at}", text, "event" if role == "user" else "project_state", turn.when, metadata)
+            # Not an `event`, which is skipped if it has only a few words.
+            draft = Draft(f"{session}.{at}", text, "project_state", turn.when, metadata)
             # A session of four memories gets a summary, which would repeat them after their deletion.
             self._add(place, draft, session=f"{session}.{at // 3}")
 

@@ -249,7 +249,8 @@ class FakeLocal(Store):
 
         text = "\n".join(re.split(r"\n+|(?<=[.!?])\s+(?=[A-Z])", redacted(body["content"]).strip())[:10])
         ids = {name: body[name] for name in ("session_id", "agent_id") if name in body}
-        if re.fullmatch(r"(?i)(ok|thanks|done|yes|no|hi|hello)\W*", text):
+        is_slight = body.get("memory_type") == "event" and len(words(text)) < 5
+        if is_slight or re.fullmatch(r"(?i)(ok|thanks|done|yes|no|hi|hello)\W*", text):
             return {"memory_id": "skip_0123", "stored": True, "memory": {"active": False}}
         for row in self.live(body["project"]):
             comparable = all(row.get(name) in (None, value) for name, value in ids.items())

@@ -209,6 +209,11 @@ def test_local_keeps_a_long_turn_whole_and_once(local, connect):
     assert {item.kind for item in items} == {"message"}
 
 
+def test_local_keeps_a_short_message(local, connect):
+    say(provider := connect(local), "I am vegan", "Ok")
+    assert listed(provider) == ["I am vegan"]
+
+
 def test_a_blank_turn_is_not_sent(server, connect):
     say(connect(server), " ", "")
     assert server.turns == []
