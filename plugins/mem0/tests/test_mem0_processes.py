@@ -145,6 +145,17 @@ def test_the_host_refills_a_deleted_store(home, local):
     assert "mem0: ok: 1 record in" in hermes("memory", "status").stdout
 
 
+def test_the_command_sets_up_an_llm_and_turns_become_facts(home, local, models):
+    settings, models.facts = local | {"llm_model": "scripted", "llm_base_url": models.url}, ["Lives in Porto"]
+    hermes("memory", "setup", "mem0", *(f"--set={key}={value}" for key, value in settings.items()), "--yes")
+    run("""
+        with MemoryManager() as memory, memory.session() as session:
+            session.end_turn("I have moved", "Nice")
+            assert memory.flush(120)
+    """)
+    assert "Lives in Porto" in hermes("memory", "recall", "which city is home?").stdout
+
+
 @pytest.mark.install
 def test_a_fresh_environment_gets_a_working_backend_with_no_account(tmp_path_factory):
     machine = Machine(tmp_path_factory, uv=True)
