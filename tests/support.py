@@ -1,5 +1,6 @@
 """What the host's tests share: providers to record with, and ways to run real processes."""
 
+import itertools
 import json
 import os
 import subprocess
@@ -12,7 +13,7 @@ from pathlib import Path
 
 import yaml
 
-from hermes_providers import Recalled, hookimpl
+from hermes_providers import Recalled, Record, hookimpl
 
 ROOT = Path(__file__).parent.parent
 SAMPLE = ROOT / "tests" / "data" / "hermes-home"
@@ -64,6 +65,39 @@ class Recorder:
 
 class Volatile(Recorder):
     volatile = True
+
+
+class Keeper:
+    """A backend that chooses its own ids, can list them, and has facts of its own. Tests meddle with `rows`."""
+
+    def __init__(self):
+        self.rows, self.events, self.error, self._ids = {}, [], None, itertools.count(1)
+
+    def put(self, scope, text, kind="fact", **more):
+        id = f"r{next(self._ids)}"
+        self.rows[id] = (scope.namespace, Record(text, kind=kind, ref=id, **more))
+        return id
+
+    @hookimpl
+    def on_write(self, event):
+        if self.error:
+            raise self.error
+        self.events.append(event)
+        self.rows.pop(event.remote_id, None)
+        for each in self.list_records(event.scope) if event.may_have_landed else ():
+            if each.text == event.content and each.kind == "entry" and each.ref not in event.claimed:
+                del self.rows[each.ref]
+        return None if event.action == "remove" else self.put(event.scope, event.content, "entry", when=event.when)
+
+    @hookimpl
+    def list_records(self, scope):
+        if self.error:
+            raise self.error
+        return [record for space, record in self.rows.copy().values() if space == scope.namespace]
+
+    @property
+    def held(self):
+        return sorted(record.text for _, record in self.rows.values())
 
 
 def provider(**hooks):

@@ -25,6 +25,7 @@ def examples(language):
     return [
         pytest.param(block, id=f"{page.relative_to(ROOT)}:{number}")
         for page in PAGES
+        if page.name != "tutorial.md"  # Its steps build on each other; test_authoring.py follows them.
         for number, block in enumerate(re.findall(rf"^```{language}\n(.*?)^```", page.read_text("utf-8"), re.M | re.S))
     ]
 
@@ -61,7 +62,7 @@ def test_every_setting_command_and_hook_is_documented():
     names = {
         "configuration": [name.replace(".*", "").split(".")[1] for name in SETTINGS],
         "commands": list(memory.lazy),
-        "api": [name for name, value in vars(hookspecs).items() if hasattr(value, f"{hookspecs.PROJECT}_spec")],
+        "hooks": [name for name, value in vars(hookspecs).items() if hasattr(value, f"{hookspecs.PROJECT}_spec")],
     }
     for page, expected in names.items():
         text = (ROOT / "docs" / f"{page}.md").read_text("utf-8")

@@ -8,6 +8,7 @@ import tarfile
 import zipfile
 
 import pytest
+from fake_retaindb import KEY, FakeServer
 from test_install_support import PROVIDER, Machine, built, commit, project, tool, wheel, working_tree
 
 pytestmark = [pytest.mark.install, pytest.mark.skipif(os.name == "nt", reason="uses POSIX layouts")]
@@ -143,3 +144,25 @@ def test_plugins_survive_pipx_reinstall(tmp_path_factory, tmp_path, backend):
     machine.run(tool("pipx"), "install", built(machine.shared)[0])
     machine.prefix = machine.root / "pipx" / "venvs" / "hermes-providers"
     assert_plugins_survive(machine, tmp_path, tool("pipx"), "reinstall", "hermes-providers")
+
+
+def test_retaindb_works_from_the_wheel_with_no_install_step(with_uv):
+    machine = with_uv.make_venv(pip=False)
+    before = machine.snapshot()
+    machine.variables["RETAINDB_API_KEY"] = KEY
+    with FakeServer() as service:
+        machine.hermes("memory", "setup", "retaindb", "--set", f"base_url={service.url}", "--yes")
+        machine.hermes("memory", "add", "The proxy listens on port 3128")
+        assert recalled(machine) == [("retaindb", "The proxy listens on port 3128")]
+    assert machine.snapshot() == before
+
+
+@pytest.mark.timeout(900)
+def test_mem0_installs_and_works_with_no_account_under_the_pip_that_python_ships(without_uv):
+    machine = without_uv
+    machine.run(sys.executable, "-m", "venv", machine.prefix)
+    machine.add(built(machine.shared)[0])
+    machine.hermes("plugins", "install", "mem0")
+    machine.hermes("memory", "setup", "mem0", "--yes")
+    machine.hermes("memory", "add", "The proxy listens on port 3128")
+    assert recalled(machine) == [("mem0", "The proxy listens on port 3128")]

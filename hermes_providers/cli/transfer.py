@@ -140,6 +140,8 @@ def migrate(
             output.say(f"{count(result.messages, 'message')} of past conversations will stay in {source}.")
         if result.target and not delivered:
             print_provider(result.target)
+            if result.target.parked:
+                output.say(f"To move a parked entry, reword it: `{command()} memory replace ID TEXT`.")
             output.say("Nothing is lost. Run this again to go on.")
     _report(result.remarks, result.problems)
     if not result.complete:

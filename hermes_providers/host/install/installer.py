@@ -36,9 +36,12 @@ class Installer:
         # Without --reinstall, uv could reuse its build of a folder whose code has changed since.
         self._run(prefix, ["--no-deps", *(["--reinstall"] if self._is_uv else [])], [spec])
 
-    def resolve(self, requirements: Sequence[str], constraints: Iterable[str], prefix: Path) -> None:
-        """Unpack these requirements and all of theirs."""
-        self._run(prefix, ["-c", self._write("constraints.txt", constraints).name], requirements)
+    def resolve(
+        self, requirements: Sequence[str], constraints: Iterable[str], prefix: Path, links: Path | None = None
+    ) -> None:
+        """Unpack these requirements and all of theirs. `links` is a folder of further wheels."""
+        more = ["--find-links", str(links)] if links else []
+        self._run(prefix, ["-c", self._write("constraints.txt", constraints).name, *more], requirements)
 
     @property
     def _is_uv(self) -> bool:

@@ -75,7 +75,7 @@ class Stage:
             return []
         prefix = self._scratch / "dependencies"
         try:
-            self._installer.resolve(missing, self._constraints(held), prefix)
+            self._fetch_all(missing, held, prefix)
         except InstallerFailed as failure:
             raise PluginError(
                 f"What {plugin.name} needs could not be fetched, or does not fit the installed packages, "
@@ -88,11 +88,21 @@ class Stage:
                 raise checks.unpublished(plugin.name, package.name)
         return added
 
-    def _constraints(self, held: Mapping[str, Package]) -> Iterator[str]:
+    def _fetch_all(self, missing: list[str], held: Mapping[str, Package], prefix: Path) -> None:
+        try:
+            self._installer.resolve(missing, self._constraints(held), prefix)
+        except InstallerFailed as failure:
+            # Older versions of pip crash when an extra is asked of a package that a URL constrains.
+            if "Candidate is not for this requirement" not in str(failure):
+                raise
+            self._installer.resolve(missing, self._constraints(held, by_url=False), prefix, self._scratch / "held")
+
+    def _constraints(self, held: Mapping[str, Package], *, by_url: bool = True) -> Iterator[str]:
         """A stand-in holds a version as `==` would, and also works for what no index has."""
         for name in self._ours | held.keys():
             if name not in held or _is_version(held[name].version):
-                yield self._stand_in(name, held)
+                stand_in = self._stand_in(name, held)
+                yield stand_in if by_url or name in self._ours else f"{name}=={held[name].version}"
 
 
 def _plain(need: Requirement, held: Mapping[str, Package]) -> str:

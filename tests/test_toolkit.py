@@ -1,0 +1,99 @@
+"""The small jobs that adapters share."""
+
+from datetime import UTC, datetime
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from hermes_providers import EventRejected, NeedsAttention, Scope
+from hermes_providers.toolkit import count, former_user, parse_date, read_arguments, read_json_settings, text, tool
+
+SEARCH = tool(
+    "search",
+    "Search.",
+    writes=False,
+    query=text("What for.", most=10),
+    kind=text("Which.", default="any", choices=["any", "fact"]),
+    top=count("How many.", default=5, most=50),
+)
+SCALARS = st.none() | st.booleans() | st.integers() | st.floats() | st.text()
+NOON = datetime(2026, 3, 1, 12, tzinfo=UTC)
+
+
+def test_arguments_are_read_as_models_write_them():
+    assert SEARCH.parameters["required"] == ["query"]
+    assert read_arguments(SEARCH, {"query": " tea ", "other": 1}) == {"query": "tea", "kind": "any", "top": 5}
+    assert [read_arguments(SEARCH, {"query": 7, "top": top})["top"] for top in ("8", 8.0, 900, -1, "")] == [
+        8,
+        8,
+        50,
+        1,
+        5,
+    ]
+
+
+@pytest.mark.parametrize(
+    ("key", "value"),
+    [("query", " "), ("query", "x" * 11), ("query", ["a"]), ("kind", "all"), ("top", True), ("top", 1.5)],
+)
+def test_a_wrong_argument_is_named(key, value):
+    with pytest.raises(EventRejected, match=f"`{key}`"):
+        read_arguments(SEARCH, {"query": "tea", key: value})
+
+
+@settings(derandomize=True, database=None, deadline=None)
+@given(st.dictionaries(st.sampled_from(["query", "kind", "top"]), SCALARS | st.lists(SCALARS, max_size=1)))
+def test_any_arguments_are_refused_or_fit_the_schema(arguments):
+    try:
+        read = read_arguments(SEARCH, arguments)
+    except EventRejected:
+        return
+    assert 0 < len(read["query"]) <= 10
+    assert read["kind"] in ("any", "fact")
+    assert 1 <= read["top"] <= 50
+
+
+@pytest.mark.parametrize(
+    "value", ["2026-03-01T12:00:00Z", "2026-03-01 12:00:00", "2026-03-01T13:00:00+01:00", NOON.timestamp(), NOON]
+)
+def test_dates_come_out_in_utc(value):
+    assert parse_date(value).isoformat() == NOON.isoformat()
+
+
+@pytest.mark.parametrize("value", [None, True, "", "noon", 1e30, float("nan"), "0001-01-01T00:00:00+05:00", []])
+def test_what_is_no_date_is_none(value):
+    assert parse_date(value) is None
+
+
+@pytest.mark.parametrize(
+    ("scope", "others", "found"),
+    [
+        (Scope("hp1"), True, "boss"),
+        (Scope("hp1", "ana"), True, "ana"),
+        (Scope("hp1", "ana"), False, None),
+        (Scope("hp1", "Boss"), True, None),
+        (Scope("hp1", "*"), True, None),
+        (Scope("hp1", "hp" + "a" * 30), True, None),
+        (Scope("hp1", "ana", "family"), True, None),
+        (Scope("hpcheck1", "ana"), True, None),
+    ],
+)
+def test_former_records_are_only_their_own_users(scope, others, found):
+    assert former_user(scope, "boss", others=others) == found
+    assert former_user(scope, None, others=others) is None
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+def test_settings_are_read_as_editors_save_them(tmp_path, encoding):
+    (path := tmp_path / "a.json").write_bytes('{\r\n"user": "Zoë"}\r\n'.encode(encoding))
+    assert read_json_settings(path) == {"user": "Zoë"}
+
+
+@pytest.mark.parametrize("data", [b"{", b"[]", b"[" * 100_000, b" " * 2**21], ids=len)
+def test_unreadable_settings_are_named(tmp_path, data):
+    path = tmp_path / "a.json"
+    assert read_json_settings(path) == {}
+    path.write_bytes(data)
+    with pytest.raises(NeedsAttention, match=r"Cannot read .*a\.json"):
+        read_json_settings(path)
