@@ -76,6 +76,7 @@ def test_a_setting_counts_only_in_its_mode(site, home):
         in hermes("memory", "setup", "modal", stdin="server\nhttp://localhost\n\n").stdout
     )
     hermes("config", "set", "plugins.modal.mode", "local")
+    hermes("memory", "sync")
     status = hermes("memory", "status").all
     assert "at None" in status
     assert "base_url in config.yaml has no effect unless mode is server" in status
