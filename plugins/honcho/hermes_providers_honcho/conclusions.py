@@ -29,7 +29,7 @@ class Pair:
         for size in (PAGE, 97, 89, 83, 79):
             page = self._view.list(size=size, filters=filters or None)
             found |= {row.id: row for row in page}
-            if page.total is not None and len(found) >= page.total:
+            if len(found) >= page.total:
                 return self._own(list(found.values()))
         raise TryAgain("Honcho's list of conclusions came back incomplete.")
 

@@ -109,6 +109,6 @@ class Conversations:
 
 def _everything(page: Any) -> list[Any]:
     rows = list(page)
-    if page.total is None or len(rows) < page.total:
+    if len(rows) < page.total:
         raise TryAgain("A list from Honcho came back incomplete.")
     return rows

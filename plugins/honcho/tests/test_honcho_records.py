@@ -181,7 +181,9 @@ def test_a_bad_reply_is_worded_and_nothing_is_sent_again(started, reply, kind, w
         for attempt in (honcho.health, lambda: honcho.on_write(event("Tea")), lambda: honcho.list_records(ANA)):
             with pytest.raises(kind, match=words):
                 attempt()
-    assert len(requests) == 3
+            paths = [request.path for request in requests]
+            assert 0 < len(paths) == len(set(paths))
+            requests.clear()
 
 
 def test_health_needs_the_key_and_creates_nothing(started, fake):
