@@ -89,6 +89,7 @@ def existing_settings(home: Path, config: Mapping[str, Any], variables: Mapping[
     """Return settings that the user made for another program, as defaults.
 
     `config` is `config.yaml`, and `variables` is the environment with the home's `.env` on top.
+    Setup also takes `send_turns: False` from here.
     """
 
 

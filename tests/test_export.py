@@ -185,6 +185,11 @@ def test_a_file_reads_as_editors_save_it(managed, home, encoding):
     assert entries(home) == ["Zoë"]
 
 
+@pytest.mark.parametrize("version", ["1.0", '"1"'])
+def test_a_header_reads_as_other_tools_rewrite_it(managed, version):
+    assert managed().import_from(file_of(HEADER.replace("1", version), {"user": None, "content": "Kept"})).added == 1
+
+
 def test_a_file_that_was_cut_short_says_so(filled, elsewhere):
     assert "6 records and has 4" in elsewhere.import_from(file_of(*exported(filled)[:5])).remarks[0]
 

@@ -133,13 +133,13 @@ class Provider:
             declared = replies.limitations(getattr(self._plugin, "limitations", None))
         self.limitations = {key: self.summary(text) for key, text in declared.items()}
 
-    def current_settings(self) -> dict[str, Any]:
+    def current_settings(self, *hosts_own: Setting) -> dict[str, Any]:
         options = self._options
         config, variables = copy.deepcopy(options.config), {**os.environ, **options.dotenv}
         existing = self.call(
             "existing_settings", replies.mapping, home=options.home, config=config, variables=variables
         )
-        return settings.current(self.name, self.traits.settings, options, existing)
+        return settings.current(self.name, (*hosts_own, *self.traits.settings), options, existing)
 
     def start(self, values: Mapping[str, Any] | None = None) -> str:
         """Call `on_start`, with the user's settings unless given others. Returns a name for the destination."""

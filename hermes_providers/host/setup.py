@@ -57,7 +57,10 @@ class Setup:
             "send_turns": self._provider.send_turns,
             "timeout": self._provider.timeout or None,
         }
-        self.values |= self._run("reading its settings", self._provider.current_settings)
+        current = self._run("reading its settings", partial(self._provider.current_settings, SEND_TURNS))
+        if current.pop(SEND_TURNS.key) is False:
+            self.choose(SEND_TURNS.key, "false")
+        self.values |= current
 
     def __enter__(self) -> Self:
         return self

@@ -127,8 +127,12 @@ def _loaded(text: str) -> dict[str, Any]:
 
 
 def _read_header(fields: Mapping[str, Any], name: str, document: Document) -> int:
-    version, records, profile_id = fields.get("version"), fields.get("records"), fields.get("profile_id")
-    if fields.get("format") != NAME or type(version) is not int or version < 1:
+    version, records, profile_id = (
+        _whole(fields.get("version")),
+        _whole(fields.get("records")),
+        fields.get("profile_id"),
+    )
+    if fields.get("format") != NAME or not version:
         raise ValueError("it is not this format's header")
     if version > VERSION:
         raise Refused(
@@ -137,7 +141,13 @@ def _read_header(fields: Mapping[str, Any], name: str, document: Document) -> in
         )
     if isinstance(profile_id, str) and re.fullmatch(r"[^\s$]{1,200}", profile_id) and profile_id.isprintable():
         document.profile_id = document.profile_id or profile_id
-    return records if type(records) is int else 0
+    return records
+
+
+def _whole(value: object) -> int:
+    """Tools that rewrite JSON turn 1 into 1.0 or "1". Anything else counts as 0."""
+    match = re.fullmatch(r"([0-9]{1,18})(\.0+)?", str(value))
+    return int(match[1]) if match else 0
 
 
 def _read_line(number: int, fields: Mapping[str, Any]) -> Line:

@@ -53,24 +53,24 @@ class HonchoFile:
         """Where this space's old records are, unless another person's may be among them."""
         owner = _cleaned(owner or self.text("peerName"))
         agent = _cleaned(self.text("aiPeer") or self.host)
-        pinned = bool(self.text("peerName") and self._first("pinUserPeer", "pinPeerName"))
+        pinned = bool(self.text("peerName") and self.first("pinUserPeer", "pinPeerName"))
         if not (user := former_user(scope, owner or agent, others=not pinned)):
             return None
         person = owner if scope.is_owner else self._gateway_peer(user, {owner, agent})
         if not person or person == agent:
             return None
         pairs = ((agent, person), (person, person))
-        observes = _table(_table(self._first("observation")).get("ai")).get("observeOthers", True)
+        observes = _table(_table(self.first("observation")).get("ai")).get("observeOthers", True)
         return FormerPeers(person, agent, pairs if observes else pairs[::-1])
 
     def _gateway_peer(self, user: str, taken: set[str]) -> str | None:
-        named = _table(self._first("userPeerAliases")).items()
+        named = _table(self.first("userPeerAliases")).items()
         aliases = {key.strip(): _cleaned(str(name).strip()) for key, name in named if name and str(name).strip()}
         tables = [self.root, *map(_table, self._hosts.values())]
         names = [*self._hosts, *(table.get(key) for table in tables for key in ("peerName", "aiPeer"))]
         taken = taken | {_cleaned(str(name).strip()) for name in names if name}
         taken |= {peer for key, peer in aliases.items() if key != user}
-        prefix = str(self._first("runtimePeerPrefix") or "").strip()
+        prefix = str(self.first("runtimePeerPrefix") or "").strip()
         peer = prefix + user
         if user in aliases:
             peer = aliases[user]
@@ -81,7 +81,7 @@ class HonchoFile:
             return None
         return None if peer in taken else peer
 
-    def _first(self, *keys: str) -> Any:
+    def first(self, *keys: str) -> Any:
         values = (table.get(key) for table in (self.block, self.root) for key in keys)
         return next((value for value in values if value is not None), None)
 
@@ -114,7 +114,8 @@ def existing_settings(home: Path, config: Mapping[str, Any], variables: Mapping[
         "hermes_records": used,
         "hermes_host": file.host if used else None,
     }
-    return {key: value for key, value in found.items() if value}
+    withheld = {"send_turns": False} if file.first("saveMessages") is False else {}
+    return {key: value for key, value in found.items() if value} | withheld
 
 
 def _table(value: object) -> Mapping[str, Any]:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 from hermes_providers_honcho import Honcho
+from support import hermes
 
 from hermes_providers import NeedsAttention, Scope, Turn, WriteEvent
 
@@ -53,6 +54,14 @@ def test_every_way_to_name_a_server_is_followed(home):
     save(home / "honcho.json", environment="local", apiKey="for-the-hosted-service")
     assert existing(home)["base_url"] == "http://localhost:8000"
     assert "api_key" not in existing(home)
+
+
+def test_someone_who_kept_conversations_from_honcho_still_does(home, fake):
+    save(home / "honcho.json", baseUrl=fake.url, hosts={"hermes": {"saveMessages": False, "apiKey": fake.key}})
+    assert "each new turn" not in hermes("honcho", "setup", "--yes").stdout
+    assert hermes("config", "get", "plugins.honcho.send_turns").stdout.strip() == "false"
+    assert "each new turn" in hermes("honcho", "setup", "--yes", "--set", "send_turns=true").stdout
+    assert "each new turn" in hermes("honcho", "setup", "--yes").stdout
 
 
 def test_an_expiring_token_is_not_taken(home):
