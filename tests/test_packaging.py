@@ -155,14 +155,3 @@ def test_retaindb_works_from_the_wheel_with_no_install_step(with_uv):
         machine.hermes("memory", "add", "The proxy listens on port 3128")
         assert recalled(machine) == [("retaindb", "The proxy listens on port 3128")]
     assert machine.snapshot() == before
-
-
-@pytest.mark.timeout(900)
-def test_mem0_installs_and_works_with_no_account_under_the_pip_that_python_ships(without_uv):
-    machine = without_uv
-    machine.run(sys.executable, "-m", "venv", machine.prefix)
-    machine.add(built(machine.shared)[0])
-    machine.hermes("plugins", "install", "mem0")
-    machine.hermes("memory", "setup", "mem0", "--yes")
-    machine.hermes("memory", "add", "The proxy listens on port 3128")
-    assert recalled(machine) == [("mem0", "The proxy listens on port 3128")]

@@ -157,10 +157,12 @@ def test_the_command_sets_up_an_llm_and_turns_become_facts(home, local, models):
 
 
 @pytest.mark.install
+@pytest.mark.timeout(900)
 def test_a_fresh_environment_gets_a_working_backend_with_no_account(tmp_path_factory):
-    machine = Machine(tmp_path_factory, uv=True)
-    machine.run(machine.bin / "uv", "venv", "--python", sys.executable, machine.prefix)
-    machine.run(machine.bin / "uv", "pip", "install", "--python", machine.python, ROOT)
+    """With the pip that Python ships, which may be old."""
+    machine = Machine(tmp_path_factory, uv=False)
+    machine.run(sys.executable, "-m", "venv", machine.prefix)
+    machine.add(ROOT)
     command = machine.prefix / "bin" / "hermes"
     machine.run(command, "plugins", "install", "mem0")
     machine.run(command, "memory", "setup", "mem0", "--yes")
