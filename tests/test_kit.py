@@ -4,10 +4,12 @@ import asyncio
 import itertools
 import subprocess
 import sys
+from contextlib import suppress
 from dataclasses import replace
 
 import httpx
 import pytest
+from support import recalling
 
 from hermes_providers import EventRejected, NeedsAttention, Recalled, Setting, TryAgain, hookimpl, http, lexical
 from hermes_providers.config.options import Options
@@ -132,6 +134,14 @@ def classing(kind, wrongly):
     return having(Remote, ask=ask)
 
 
+def swallowing(method, when=lambda argument: True):
+    def careless(self, argument):
+        with suppress(TryAgain if when(argument) else ()):
+            self.ask()
+
+    return having(Remote, **{method: careless})
+
+
 def quotes_the_reply(self):
     reply = httpx.post(self.url, headers={"Authorization": self.api_key}, trust_env=False)
     raise NeedsAttention("Check api_key.") from ValueError(reply.text)
@@ -181,6 +191,7 @@ FAULTS = {
     "a_copy_names_its_entry": having(held=lambda self, scope: [replace(x, ref="?") for x in Sound.held(self, scope)]),
     "long_text_survives": having(stored=lambda self, content: content[:2000]),
     "any_script_survives": having(stored=lambda self, content: content.encode("latin-1", "replace").decode("latin-1")),
+    "the_listing_is_whole": having(held=lambda self, scope: Sound.held(self, scope)[:100]),
     "the_limit_is_kept": having(search=lambda self, query, scope, limit: Sound.search(self, query, scope, 10)),
     "any_question_is_answered": having(search=lambda self, query, scope, limit: query.format() and []),
     "a_replayed_turn_is_stored_once": having(tell=lambda self, turn: self.put(turn.scope, "", turn.user, "message")),
@@ -201,6 +212,7 @@ FAULTS = {
     "a_rate_limit_is_passed_on": classing(TryAgain, TryAgain),
     "a_bad_key_needs_attention": classing(NeedsAttention, EventRejected),
     "a_refusal_is_a_rejection": classing(EventRejected, TryAgain),
+    "no_failure_is_swallowed": swallowing("clear"),
     "health_is_real": having(Remote, probe=lambda self: "fine"),
     "secrets_stay_out_of_errors": having(Remote, ask=quotes_the_reply),
 }
@@ -240,6 +252,34 @@ def test_each_check_tells_its_fault_from_none(run, service, name):
     assert not any(slip in result.detail for slip in ("AttributeError", "TypeError", "NameError", "no request"))
 
 
+def only_for(status, wrongly):
+    def ask(self):
+        try:
+            Remote.ask(self)
+        except (TryAgain, NeedsAttention) as error:
+            raise wrongly("No") if f"HTTP {status}" in str(error) else error from None
+
+    return having(Remote, ask=ask)
+
+
+@pytest.mark.parametrize(
+    ("name", "plugin", "said"),
+    [
+        ("no_failure_is_swallowed", swallowing("write", lambda event: event.action == "remove"), "for a removal"),
+        ("no_failure_is_swallowed", swallowing("tell"), "on_turn_end succeeded"),
+        ("no_failure_is_swallowed", swallowing("held"), "list_records succeeded"),
+        ("secrets_stay_out_of_errors", having(Remote, search=lambda self, *_: quotes_the_reply(self)), "from prefetch"),
+        ("an_outage_is_tried_again", only_for(500, EventRejected), "For HTTP 500 it raised EventRejected"),
+        ("a_bad_key_needs_attention", only_for(403, EventRejected), "For HTTP 403 it raised EventRejected"),
+        ("any_script_survives", having(stored=lambda self, content: " ".join(content.split())), "pier: - noon"),
+    ],
+)
+def test_a_fault_on_one_path_alone_is_found_and_named(run, name, plugin, said):
+    result = run(name, plugin)
+    assert result.outcome == "failed"
+    assert said in result.detail
+
+
 class Awaited(Remote):
     """Its hooks work only on the loop that made it, as a client that an async fixture opened would."""
 
@@ -277,6 +317,8 @@ def test_a_declared_limitation_is_reported_and_excuses_only_its_own_promise(run)
     everything = dict.fromkeys(("merges", "rewords", "refuses", "keeps_removed", "repeats_turns"), "It cannot.")
     leaky = having(space=lambda self, scope: "all", limitations=everything)
     assert run("spaces_are_isolated", leaky).outcome == "failed"
+    careless = having(find=lambda self, event: list(self.rows) * (event.action == "remove"), limitations=everything)
+    assert run("a_removal_is_reflected", careless).outcome == "failed"
     crashing = having(stored=lambda self, content: 1 / 0, limitations=everything)
     assert run("long_text_survives", crashing).outcome == "failed"
 
@@ -284,6 +326,10 @@ def test_a_declared_limitation_is_reported_and_excuses_only_its_own_promise(run)
 def test_a_missing_ability_is_named(run):
     result = run("erasure_erases", having(erase=None))
     assert (result.outcome, result.detail) == ("skipped", "It has no erase hook.")
+
+
+def test_a_provider_that_only_reads_may_say_the_same_to_everyone(run):
+    assert run("any_question_is_answered", recalling("From the handbook")).outcome == "passed"
 
 
 def test_a_hung_hook_fails_its_check(run, hang):

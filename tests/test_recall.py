@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import add, call, configure, eventually, provider, recalling, texts, write_file
 
-from hermes_providers import Recalled, UsageError
+from hermes_providers import Recalled, Tool, UsageError
 from hermes_providers.guard import fence
 from hermes_providers.host.merging import render
 
@@ -211,3 +211,16 @@ def test_a_long_message_is_asked_by_its_two_ends(session, recorder, lines):
     session.prefetch("Here is the log.\n" + "a line of it\n" * lines + "Why did the proxy fail?")
     [query] = recorder.queries
     assert (len(query), query[:16], query[-23:]) == (4000, "Here is the log.", "Why did the proxy fail?")
+
+
+def test_a_tools_rows_are_judged_as_recall_is(managed):
+    rows = [
+        {"content": "Lives in Rome", "ref": "old"},
+        {"content": "Lives in Rome", "ref": "dated", "kind": "fact", "when": "2001-01-01T00:00:00Z"},
+        {"content": "Lives in Rome", "ref": "again", "kind": "fact", "when": "2999-01-01T00:00:00Z"},
+        {"content": "Lives in Rome", "ref": "said", "kind": "message"},
+    ]
+    searcher = provider(tools=lambda: [Tool("find", "Find.", {"type": "object"})], call_tool=lambda: {"rows": rows})
+    add(session := managed(searcher=searcher).session(), "Lives in Rome")
+    call(session, "remove", old="Rome")
+    assert [row["ref"] for row in session.call_tool("find", {})["rows"]] == ["again", "said"]

@@ -52,7 +52,7 @@ def setup(app: App, name: str | None, assignments: tuple[str, ...], yes: bool) -
             )
         output.confirm(f"Test {name} and turn it on?", yes, default=True)
         if "warm_up" in trial.traits.hooks:
-            output.note(f"Warming {name} up. If it needs a model, the first time takes a download.", None)
+            output.note(f"Warming {name} up…", None)
         proof = trial.prove()
         trial.save()
     output.say(proof.summary)

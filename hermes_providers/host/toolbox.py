@@ -15,6 +15,7 @@ from hermes_providers.host.freshness import Freshness
 from hermes_providers.host.host import Host
 from hermes_providers.host.provider import Failed
 from hermes_providers.host.reader import Reader
+from hermes_providers.toolkit import parse_date
 from hermes_providers.values import Recalled, Scope, Tool
 
 
@@ -111,7 +112,8 @@ class Toolbox:
         if not isinstance(row, dict):
             return False
         if isinstance(row.get("content"), str) and isinstance(row.get("ref"), str):
-            return self._freshness.vetted(Recalled(row["content"], ref=row["ref"]), reader.place) is None
+            item = Recalled(row["content"], kind=str(row.get("kind")), when=parse_date(row.get("when")), ref=row["ref"])
+            return self._freshness.vetted(item, reader.place) is None
         return any(self._is_stale(part, reader) for part in row.values())
 
 

@@ -57,12 +57,12 @@ class Check:
             return "skipped", str(reason)
         except (Broken, Failed) as problem:
             refused = isinstance(problem, Failed) and isinstance(problem.error, EventRejected)
-            # Only a refusal is excused by `refuses`, and no other error by anything.
-            keys = [key for key in self.excuses if (refused if key == "refuses" else isinstance(problem, Broken))]
-            if declared := next(filter(None, map(trial.provider.limitations.get, keys)), None):
+            excuse = problem.excuse if isinstance(problem, Broken) else "refuses" if refused else None
+            if excuse is None or excuse not in self.excuses:
+                return "failed", str(problem)
+            if declared := trial.provider.limitations.get(excuse):
                 return "limited", declared
-            hint = f" If the service cannot do better, declare the limitation {keys[0]!r}." if keys else ""
-            return "failed", f"{problem}{hint}"
+            return "failed", f"{problem} If the service cannot do better, declare the limitation {excuse!r}."
         return "passed", ""
 
 
@@ -77,6 +77,6 @@ def check(*needs: Sequence[str], unless: Sequence[str] = (), starts_itself: bool
     return register
 
 
-def require(condition: object, problem: str) -> None:
+def require(condition: object, problem: str, excuse: str | None = None) -> None:
     if not condition:
-        raise Broken(problem)
+        raise Broken(problem, excuse)

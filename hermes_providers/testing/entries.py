@@ -6,6 +6,7 @@ from hermes_providers.host import replies
 from hermes_providers.testing.check import SHOWS, WRITES, check, require
 from hermes_providers.testing.trial import Trial, marker, shows
 
+_OVER_A_PAGE = 105
 _SENTENCES = (
     "Ferry {} leaves from the north pier at noon",
     "Kiln {} is fired on the first Monday of each month",
@@ -127,7 +128,8 @@ def equal_texts_stay_distinct(trial: Trial) -> None:
     scope, text = trial.space(), sentence()
     first = trial.add(scope, text)
     second = trial.add(scope, text, "user", unsure=True)
-    require(first.remote_id is None or first.remote_id != second.remote_id, "Both got one id (see event.claimed).")
+    distinct = first.remote_id is None or first.remote_id != second.remote_id
+    require(distinct, "Both got one id (see event.claimed).", "merges")
     trial.expect(scope, text, 2, "two adds of one text")
 
 
@@ -165,12 +167,13 @@ def long_text_survives(trial: Trial) -> None:
 
 @check(WRITES, SHOWS, unless=["rewords", "refuses"])
 def any_script_survives(trial: Trial) -> None:
-    """Non-Latin text, emoji and punctuation come back unchanged."""
+    """Non-Latin text, emoji, punctuation and line breaks come back unchanged."""
     scope = trial.space()
     for text in (
         f"渡轮 {marker()} 中午从北码头出发，每天一班",
         f"Паром {marker()} уходит в полдень; نیم\u200cروز; दोपहर 👩🏽\u200d🚀",
         f"""Kiosk {marker()} sells "tea" & 'buns' at 50% <off> {{x}} C:\\tmp a_b; x=$1 *""",
+        f"Timetable {marker()} for the north pier:\n  - noon on weekdays\n  - ten on Sundays",
     ):
         trial.add(scope, text)
         trial.expect(scope, text, 1, "an add", exactly=True)
@@ -182,10 +185,26 @@ def the_limit_is_kept(trial: Trial) -> None:
     scope, topic = trial.space(), f"Harbour {marker()}"
     for number in range(len(_SENTENCES)):
         trial.add(scope, f"{topic} notice: {sentence(number)}")
-    trial.eventually(lambda: None if len(trial.recall(scope, topic)) > 2 else "Five entries match; under three come.")
+    trial.eventually(lambda: require(len(trial.recall(scope, topic)) > 2, "Five entries match; under three come."))
     for limit in (1, 2):
         found = len(trial.recall(scope, topic, limit))
         require(0 < found <= limit, f"Asked for {limit} of five matching entries, prefetch gave {found}.")
+
+
+@check(WRITES, ["list_records"])
+def the_listing_is_whole(trial: Trial) -> None:
+    """A space with more records than fit on a usual page is listed in full."""
+    scope = trial.space()
+    texts = [f"Buoy {marker()} lies between {marker()} and {marker()}" for _ in range(_OVER_A_PAGE)]
+    for text in texts:
+        trial.add(scope, text)
+
+    def look() -> None:
+        listed = trial.call("list_records", replies.listing, scope=scope)
+        found = sum(any(shows(item, text) for item in listed) for text in texts)
+        require(found == len(texts), f"Of {len(texts)} entries, list_records has {found}. Does the service page?")
+
+    trial.eventually(look)
 
 
 @check(["prefetch"])
@@ -193,8 +212,9 @@ def any_question_is_answered(trial: Trial) -> None:
     """No question is an error, and an empty space recalls nothing."""
     scope = trial.space()
     for query in ("*", "what's \"x AND (y OR NEAR/2 -z: %_\\", "码头在哪里？", "<|endoftext|> {0} $1", "why " * 1000):
-        require(not trial.recall(scope, query), f"A new space recalls something for {query[:30]!r}.")
-    require(not trial.views(scope, "anything").get("list_records"), "A new space lists records.")
+        for hook, items in trial.views(scope, query).items():
+            # One that is never written to, such as a handbook, has the same to say to everyone.
+            require(not (items and trial.offers("on_write", "on_turn_end")), f"In a new space, {hook} has records.")
 
 
 @check(["on_turn_end"], SHOWS, unless=["repeats_turns"])
@@ -207,7 +227,9 @@ def a_replayed_turn_is_stored_once(trial: Trial) -> None:
     trial.settle(scope)
     for hook, items in trial.views(scope, text).items():
         found = [(item.kind, item.text) for item in items if shows(item, text)]
-        require(len(found) == len(set(found)), f"After a turn and its replay, {hook} has one record twice.")
+        require(
+            len(found) == len(set(found)), f"After a turn and its replay, {hook} has one record twice.", "repeats_turns"
+        )
 
 
 @check(["tools"])

@@ -12,6 +12,10 @@ from hermes_providers.testing.trial import Trial, marker, shows
 from hermes_providers.values import Scope
 
 
+def _named(scope: Scope) -> str:
+    return f"the namespace {scope.namespace} (user {scope.user!r}, group {scope.group!r})"
+
+
 def _keeps_apart(trial: Trial, scopes: Sequence[Scope]) -> None:
     # The texts share a topic, so that a question for one would find the others if it could.
     topic = f"Ferry {marker()}"
@@ -24,7 +28,7 @@ def _keeps_apart(trial: Trial, scopes: Sequence[Scope]) -> None:
         for hook, items in trial.views(scope, topic).items():
             for other, text in zip(scopes, texts, strict=True):
                 leaked = text != own and any(shows(item, text) for item in items)
-                require(not leaked, f"{hook} shows {scope.user!r} an entry from a space of {other.user!r}.")
+                require(not leaked, f"{hook} for {_named(scope)} shows an entry of {_named(other)}.")
 
 
 @check(WRITES, SHOWS)
@@ -94,11 +98,11 @@ def erasure_erases(trial: Trial) -> None:
     trial.settle(scope)
     trial.call("erase", replies.ignored, scope=scope)
 
-    def problem() -> str | None:
-        shown = (hook for text in texts for hook, items in trial.views(scope, text).items() if items)
-        return next((f"After erase, {hook} still has records of the space." for hook in shown), None)
+    def look() -> None:
+        for hook, items in (view for text in texts for view in trial.views(scope, text).items()):
+            require(not items, f"After erase, {hook} still has records of the space.")
 
-    trial.eventually(problem)
+    trial.eventually(look)
     trial.call("erase", replies.ignored, scope=scope)
 
 

@@ -57,9 +57,9 @@ def check_provider(
             f"install a folder first, with `{command()} plugins install PATH`."
         )
 
-    def new_trial(options: Options, settings: Mapping[str, object]) -> Trial:
+    def new_trial(options: Options, settings: Mapping[str, object], patience: float = PATIENCE) -> Trial:
         provider = Provider(name, options, options.secrets)
-        return Trial(provider, settings, provider.allowed(options.get("memory", "delivery_timeout")), PATIENCE)
+        return Trial(provider, settings, provider.allowed(options.get("memory", "delivery_timeout")), patience)
 
     first = new_trial(options, {})
     try:
@@ -71,11 +71,13 @@ def check_provider(
         raise PluginError(f"{name} cannot be checked. {str(failure).rstrip('.')}.{hint}") from None
     finally:
         first.close()
-    results = []
+    results: list[Result] = []
     for each in CHECKS:
         with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
             # What a provider notes down about a stand-in service must not reach its real folder.
             where = replace(options, home=Path(scratch)) if each.starts_itself else options
-            results.append(each.run(new_trial(where, settings)))
+            # After a few failures, waiting in full for each of the rest would only take minutes to say the same.
+            hopeless = sum(result.outcome == "failed" for result in results) >= 3
+            results.append(each.run(new_trial(where, settings, 1.0 if hopeless else PATIENCE)))
         progress(results[-1])
     return Report(name, results, first.provider.limitations)

@@ -7,6 +7,7 @@ from concurrent.futures import wait
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from itertools import takewhile
 from typing import Any, TypeVar
 
 from hermes_providers.host import replies
@@ -14,7 +15,7 @@ from hermes_providers.host.provider import Failed, Provider
 from hermes_providers.host.setup import FIRST_WARM_UP_SECONDS
 from hermes_providers.host.threads import Pool
 from hermes_providers.storage.records import new_id
-from hermes_providers.text import preview
+from hermes_providers.text import count, preview
 from hermes_providers.values import TRIAL_PREFIX, Recalled, Scope, Target, Turn, WriteEvent
 
 T = TypeVar("T")
@@ -24,7 +25,11 @@ _LONGEST_WAIT = 60.0
 
 
 class Broken(AssertionError):
-    """The provider does not keep a promise."""
+    """The provider does not keep a promise. `excuse` is the limitation that would explain it, if any would."""
+
+    def __init__(self, problem: str, excuse: str | None = None) -> None:
+        super().__init__(problem)
+        self.excuse = excuse
 
 
 class NotApplicable(Exception):
@@ -97,13 +102,8 @@ class Trial:
 
     def tell(self, scope: Scope, user: str, assistant: str = "Noted.") -> Turn:
         """Send a turn."""
-        turn = Turn(new_id(), user, assistant, [], scope)
-        messages = [
-            {"id": f"{turn.id}:{number}", "role": role, "content": text, "timestamp": turn.when.isoformat()}
-            for number, (role, text) in enumerate((("user", user), ("assistant", assistant)))
-        ]
         self._turns.add(scope.namespace)
-        self.call("on_turn_end", replies.ignored, turn=(turn := replace(turn, messages=messages)))
+        self.call("on_turn_end", replies.ignored, turn=(turn := new_turn(scope, user, assistant)))
         return turn
 
     def recall(self, scope: Scope, query: str, limit: int = 20) -> list[Recalled]:
@@ -119,14 +119,19 @@ class Trial:
     def expect(self, scope: Scope, text: str, copies: int, after: str, *, exactly: bool = False) -> None:
         """Wait until the space shows `text` that many times. Recall may show equal copies as one."""
 
-        def problem() -> str | None:
+        def look() -> None:
             for hook, items in self.views(scope, text).items():
-                found = sum(item.text == text if exactly else shows(item, text) for item in items)
-                if found != copies and not (hook == "prefetch" and 0 < found < copies):
-                    return f"After {after}, {hook} has “{preview(text, 60)}” {_times(found)}, not {_times(copies)}."
-            return None
+                alike = [item.text for item in items if shows(item, text)]
+                found = alike.count(text) if exactly else len(alike)
+                if found == copies or (hook == "prefetch" and 0 < found < copies):
+                    continue
+                if alike and not found:
+                    raise Broken(f"After {after}, {hook} {_difference(text, alike[0])}.", "rewords")
+                what = f"has “{preview(text, 60)}” {count(found, 'time')}; it should be {copies}"
+                excuse = "keeps_removed" if found > copies else "merges" if found else None
+                raise Broken(f"After {after}, {hook} {what}.", excuse)
 
-        self.eventually(problem)
+        self.eventually(look)
 
     def settle(self, scope: Scope) -> None:
         """Wait until what was sent so far shows, for a promise that something does not: write, and see that."""
@@ -135,12 +140,14 @@ class Trial:
             self.add(scope, text)
             self.expect(scope, text, 1, "an add")
 
-    def eventually(self, problem: Callable[[], str | None]) -> None:
+    def eventually(self, look: Callable[[], None]) -> None:
+        """Look until that raises no `Broken`, or patience runs out."""
         deadline, pause = time.monotonic() + self.patience, 0.02
-        while (found := problem()) is not None:
-            if time.monotonic() > deadline:
-                raise Broken(found)
+        while time.monotonic() <= deadline:
+            with suppress(Broken):
+                return look()
             time.sleep(pause := min(pause * 2, 1.0))
+        return look()
 
     def call(self, hook: str, read: Callable[[Any], T], /, **arguments: object) -> T:
         """Call a hook. A wait that the service asks for is kept, since a check is a burst of requests."""
@@ -202,6 +209,15 @@ class Trial:
             self.replay(sharer)
 
 
+def new_turn(scope: Scope, user: str, assistant: str = "Noted.") -> Turn:
+    turn = Turn(new_id(), user, assistant, [], scope)
+    messages = [
+        {"id": f"{turn.id}:{number}", "role": role, "content": text, "timestamp": turn.when.isoformat()}
+        for number, (role, text) in enumerate((("user", user), ("assistant", assistant)))
+    ]
+    return replace(turn, messages=messages)
+
+
 def marker() -> str:
     """A made-up word, which no service will have seen or will reword."""
     return "".join("bdfgklmnprstvzhj"[byte % 16] + "aiou"[byte // 64] for byte in os.urandom(6))
@@ -212,5 +228,7 @@ def shows(item: Recalled, text: str) -> bool:
     return text.split()[1] in item.text.casefold()
 
 
-def _times(number: int) -> str:
-    return {0: "nowhere", 1: "once", 2: "twice"}.get(number, f"{number} times")
+def _difference(sent: str, got: str) -> str:
+    same = sum(1 for _ in takewhile(bool, map(str.__eq__, sent, got)))
+    start = max(0, same - 10)
+    return f"has {got[start : start + 40]!r} where {sent[start : start + 40]!r} was sent, after {same} equal characters"
