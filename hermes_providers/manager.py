@@ -216,8 +216,7 @@ class MemoryManager:
             self._engine.close()
             self._engine = self._new_engine()
         self._engine.host.await_start()
-        result = imports.take_in(self._engine, document, only, dry_run=dry_run, progress=progress)
-        return replace(result, kept_namespace=takes_over)
+        return imports.take_in(self._engine, document, only, moving=takes_over, dry_run=dry_run, progress=progress)
 
     def migrate(
         self,

@@ -26,6 +26,10 @@ def checked_id(value: object, what: str) -> str | None:
     return text
 
 
+def whose(scope: Scope) -> str:
+    return "the owner" if scope.is_owner else f"user {scope.user}" if scope.group is None else f"group {scope.group}"
+
+
 class Spaces:
     def __init__(self, options: Options, stored_id: str) -> None:
         self.profile_id: str = options.get("memory", "profile_id") or stored_id
@@ -58,6 +62,10 @@ class Spaces:
     def destination(self, store: str) -> str:
         """A store is another destination under another profile id, since every namespace differs."""
         return f"{store}@{self.profile_id}"
+
+    @staticmethod
+    def store_of(destination: str) -> str:
+        return destination.partition("@")[0]
 
     def _named(self, scope: Scope) -> Scope:
         digest = hashlib.sha256(f"{self.profile_id}\0{space_of(scope)}".encode()).hexdigest()

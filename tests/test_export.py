@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import Keeper, add, call, configure, entries, hermes, hermes_json
 
-from hermes_providers import MemoryManager, NeedsAttention, Refused
+from hermes_providers import MemoryManager, NeedsAttention, Refused, hookimpl
 from hermes_providers.transfer import format
 
 HEADER = '{"format": "hermes-providers-memory", "version": 1}'
@@ -91,6 +91,7 @@ def test_one_space_can_be_exported_or_imported_alone(filled, elsewhere):
     assert (line["content"], "profile_id" in header) == ("Her note", False)
     elsewhere.import_from(file_of(*exported(filled)), group="family")
     assert [each["content"] for each in exported(elsewhere)[1:]] == ["Ben told the group"]
+    assert "nothing of that user" in elsewhere.import_from(file_of(header, line), "nobody").remarks[0]
 
 
 def test_a_dry_run_gives_the_same_figures_and_changes_nothing(filled, elsewhere):
@@ -140,8 +141,68 @@ def test_a_providers_own_facts_go_along_with_their_dates(managed, elsewhere):
     ]
     assert elsewhere.flush()
     assert elsewhere.keeper.events[-1].when == LONG_AGO
+
+
+def test_a_whole_export_is_not_replaced_by_one_that_lacks_a_providers_facts(managed, tmp_path):
+    memory = managed(own=(own := Keeper()))
+    own.put(memory.notebook().scope, "A distilled fact")
+    memory.export_to(path := tmp_path / "backup.jsonl")
     own.error = NeedsAttention("bad key")
-    assert memory.export_to(io.BytesIO()).failures == {"own": "bad key"}
+    with pytest.raises(Refused, match="bad key"):
+        memory.export_to(path)
+    assert "A distilled fact" in path.read_text()
+    assert memory.export_to(tmp_path / "other.jsonl").failures == {"own": "bad key"}
+
+
+def test_an_export_names_a_provider_that_is_off(home):
+    configure(home, providers=["holographic"])
+    hermes("memory", "sync")
+    assert "is off" not in hermes("memory", "export").stderr
+    hermes("memory", "off")
+    assert "holographic is off" in hermes("memory", "export").stderr
+
+
+@pytest.mark.parametrize("set_up", ["before", "after"])
+def test_on_a_new_machine_a_shared_backends_fact_is_an_entry_with_one_copy(managed, tmp_path, set_up):
+    memory = managed(own=(own := Keeper()))
+    own.put(memory.notebook().scope, "A distilled fact")
+    with MemoryManager(tmp_path / "new", {"own": own} if set_up == "before" else {}) as new:
+        assert new.import_from(file_of(*exported(memory))).added == 1
+    with MemoryManager(tmp_path / "new", {"own": own}) as new:
+        assert new.sync()[0].in_step
+        assert own.held == ["A distilled fact"]
+        assert call(new.session(), "remove", old="distilled")["success"]
+        assert new.flush()
+    assert own.held == []
+
+
+def test_a_fact_that_is_removed_before_its_provider_is_set_up_leaves_it_too(managed, tmp_path):
+    memory = managed(own=(own := Keeper()))
+    own.put(memory.notebook().scope, "A distilled fact")
+    with MemoryManager(tmp_path / "new", {}) as new:
+        new.import_from(file_of(*exported(memory)))
+        assert call(new.session(), "remove", old="distilled")["success"]
+    with MemoryManager(tmp_path / "new", {"own": own}) as new:
+        assert new.flush()
+    assert own.held == []
+
+
+@pytest.mark.parametrize("what", ["store", "namespace"])
+def test_a_facts_id_means_nothing_in_another_store_or_namespace(managed, tmp_path, what):
+    class Other(Keeper):
+        @hookimpl
+        def on_start(self):
+            return "another store" if what == "store" else None
+
+    memory = managed(own=(own := Keeper()))
+    ref = own.put(memory.notebook().scope, "A distilled fact")
+    with MemoryManager(tmp_path / "new", {}) as new:
+        new.import_from(file_of(*exported(memory)), new_namespace=what == "namespace")
+    with MemoryManager(tmp_path / "new", {"own": (other := Other())}, deliver=False) as new:
+        assert other.put(new.notebook("ben").scope, "Ben's, under the same id") == ref
+    with MemoryManager(tmp_path / "new", {"own": other}) as new:
+        assert new.flush()
+    assert other.held == ["A distilled fact", "Ben's, under the same id"]
 
 
 @pytest.mark.parametrize(
@@ -151,7 +212,8 @@ def test_a_providers_own_facts_go_along_with_their_dates(managed, elsewhere):
         ("[" * 100_000, "not a JSON object"),
         ({"content": "Whose?"}, "whose it is"),
         ({"usr": "ana", "content": "Misspelt"}, "'usr' is not a field"),
-        ({"user": "", "content": "Nobody's"}, "empty"),
+        ({"user": "", "content": "Nobody's"}, "whose it is"),
+        ('{"user": "ana", "content": "Contested", "user": "ben"}', "'user' more than once"),
         ({"user": ["ana"], "content": "Listed"}, "`user`"),
         ({"user": None, "content": 7}, "must be text"),
         ({"user": None, "content": " "}, "empty"),
@@ -191,7 +253,7 @@ def test_a_header_reads_as_other_tools_rewrite_it(managed, version):
 
 
 def test_a_file_that_was_cut_short_says_so(filled, elsewhere):
-    assert "6 records and has 4" in elsewhere.import_from(file_of(*exported(filled)[:5])).remarks[0]
+    assert "6 records and has 4" in elsewhere.import_from(file_of(*exported(filled)[:5])).problems[0]
 
 
 @pytest.mark.parametrize(
@@ -255,3 +317,4 @@ def test_an_export_overwrites_only_an_export(filled, tmp_path):
     assert path.read_text() == "Years of work"
     hermes("memory", "export", path, "--force")
     hermes("memory", "export", "-o", path)
+    assert "no folder" in hermes("memory", "export", tmp_path / "typo" / "all.jsonl", expect=1).stderr

@@ -17,7 +17,6 @@ from hermes_providers.text import count
 
 if TYPE_CHECKING:
     from hermes_providers.manager import MemoryManager
-    from hermes_providers.values import Scope
 
 
 @dataclass
@@ -80,10 +79,6 @@ def who_options(function: Callable[..., None]) -> Callable[..., None]:
         function(*args, who=Who(user=user, group=group, project=project), **kwargs)
 
     return gathered
-
-
-def whose(scope: "Scope") -> str:
-    return "the owner" if scope.is_owner else f"user {scope.user}" if scope.group is None else f"group {scope.group}"
 
 
 class TextCommand(click.Command):

@@ -8,11 +8,12 @@ from typing import Any
 import click
 
 from hermes_providers.cli import output
-from hermes_providers.cli.app import App, TextCommand, Who, pass_app, who_options, whose
+from hermes_providers.cli.app import App, TextCommand, Who, pass_app, who_options
 from hermes_providers.config.command import command
 from hermes_providers.entries.edits import Operation
 from hermes_providers.entries.notebook import TARGETS, Written
 from hermes_providers.errors import Refused
+from hermes_providers.spaces import whose
 from hermes_providers.text import count, preview
 from hermes_providers.values import Target
 

@@ -107,7 +107,7 @@ def import_(
                 "reach the same records in a shared backend. To keep them apart, "
                 + ("add --new-namespace." if dry_run else f"run `{command()} config unset memory.profile_id`.")
             )
-        _report(result.remarks, result.problems)
+        _report(result.remarks, result.problems, "Correct the file and run this again.")
     if result.problems:
         raise SystemExit(1)
 
@@ -143,7 +143,8 @@ def migrate(
             if result.target.parked:
                 output.say(f"To move a parked entry, reword it: `{command()} memory replace ID TEXT`.")
             output.say("Nothing is lost. Run this again to go on.")
-    _report(result.remarks, result.problems)
+    advice = f"They stay in {source}; to keep one, put it in other words with `{command()} memory add`."
+    _report(result.remarks, result.problems, advice)
     if not result.complete:
         raise SystemExit(1)
     enabled = Options.load(app.home).providers
@@ -152,11 +153,11 @@ def migrate(
         output.note(f"To switch over, run {' and '.join(f'`{command()} memory {step}`' for step in steps)}.", None)
 
 
-def _report(remarks: list[str], problems: list[str]) -> None:
+def _report(remarks: list[str], problems: list[str], advice: str) -> None:
     for remark in remarks:
         output.note(remark)
     for problem in problems[:_PROBLEMS_SHOWN]:
         output.note(problem, "red")
     if problems:
         more = "; --json lists them all" if len(problems) > _PROBLEMS_SHOWN else ""
-        output.note(f"Left out: {len(problems):,}{more}. Correct them and run this again.", "red")
+        output.note(f"{count(len(problems), 'problem')}{more}. The rest was taken. {advice}", "red")

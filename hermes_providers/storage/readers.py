@@ -80,7 +80,10 @@ class Readers:
                 "UPDATE readers SET destination = ?, entries = ?, turns = ? WHERE id = ?",
                 (destination, entries, turns, reader),
             )
-            if was and (was["destination"] not in (None, destination) or entries > was["entries"]):
+            # Before its first start it was owed everything, but an import may have said what it holds.
+            known = tx.execute("SELECT 1 FROM mirrors WHERE reader = ? AND destination = ?", (reader, destination))
+            unchanged = (destination,) if known.fetchone() else (None, destination)
+            if was and (was["destination"] not in unchanged or entries > was["entries"]):
                 tx.execute(
                     "UPDATE deliveries SET error = NULL, paused = 0, not_before = 0 WHERE reader = ? AND NOT parked",
                     (reader,),
@@ -148,6 +151,11 @@ class Readers:
             "(SELECT 1 FROM deliveries WHERE reader = id AND holder IS NULL) ORDER BY name"
         )
         return [row[0] for row in rows]
+
+    def formerly_on(self) -> list[str]:
+        """The configured providers that are off, and once had a store."""
+        sql = "SELECT name FROM readers WHERE configured AND NOT active AND NOT volatile AND destination NOTNULL"
+        return sorted(row[0] for row in self._db.read(sql))
 
     def backlog(self, name: str, reader: str) -> Backlog:
         """What is owed to a provider's name and, if it is volatile, to this process's copy of it."""

@@ -31,6 +31,8 @@ class Exported:
 
 def export(engine: Engine, file: File, only: Scope | None, *, facts: bool, overwrite: bool) -> Exported:
     where = Path(file).expanduser() if isinstance(file, str | os.PathLike) else file
+    if isinstance(where, Path) and not where.parent.is_dir():
+        raise Refused(f"There is no folder {where.parent}. Make it, or choose another place.")
     if isinstance(where, Path) and not overwrite:
         _spare_other_files(where)
     scopes = [only] if only else engine.scopes()
@@ -43,6 +45,12 @@ def export(engine: Engine, file: File, only: Scope | None, *, facts: bool, overw
             spaces |= {shelf.space} if entries else set()
     entries_written = len(lines)
     failures = _add_facts(engine, scopes, lines, spaces, remarks) if facts else {}
+    if failures and isinstance(where, Path) and where.is_file() and where.stat().st_size and not overwrite:
+        name, reason = next(iter(failures.items()))
+        raise Refused(
+            f"{name}'s own facts could not be listed: {reason.rstrip('.')}. The earlier {where} may have them, so it "
+            "is kept. Try again, choose another name, or add --force."
+        )
     # One person's export is handed to that person, who has no business with the profile's id.
     data = "".join([format.header(len(lines), None if only else engine.spaces.profile_id), *lines]).encode()
     if not isinstance(where, Path):
@@ -71,8 +79,13 @@ def _add_facts(
                 holdings.gather(engine, provider, reader.place, scope)
         except Failed as failure:
             failures[name] = str(failure)
-        lines += [format.line(fact.scope, fact.entry, name) for fact in holdings.facts]
+        store = engine.spaces.store_of(reader.destination)
+        for scope, entry, ref in holdings.facts:
+            lines.append(format.line(scope, entry, name, format.Original(store, scope.namespace, ref)))
         spaces |= {space_of(fact.scope) for fact in holdings.facts}
+    for name in engine.storage.readers.formerly_on():
+        if name not in engine.host.readers:
+            remarks.append(f"{name} is off, so any facts of its own are not included.")
     return failures
 
 

@@ -2,10 +2,11 @@
 
 import json
 import re
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, NamedTuple
 
 from hermes_providers.config.command import command
 from hermes_providers.errors import Refused, UsageError
@@ -20,10 +21,19 @@ VERSION = 1
 MAX_BYTES = 256 * 2**20
 
 _KEYS = frozenset(
-    {"type", "id", "user", "group", "project", "target", "state", "content", "created", "updated", "source", "provider"}
+    {"type", "id", "user", "group", "project", "target", "state", "content", "created", "updated", "source"}
+    | {"provider", "original"}
 )
 _CHOICES = {"type": ("entry", "fact"), "target": ("memory", "user"), "state": ("live", "archived")}
 _ID = re.compile(r"[0-9a-f]{16}")
+
+
+class Original(NamedTuple):
+    """Where a provider has a fact: the hash of its store, the namespace in that, and its id there."""
+
+    store: str
+    namespace: str
+    ref: str | None
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,11 +45,12 @@ class Line:
     group: str | None
     entry: Entry
     provider: str | None
+    original: Original | None
 
 
 @dataclass(slots=True)
 class Document:
-    """`problems` names each line that could not be read, and `remarks` what else looks wrong."""
+    """`problems` names each line that could not be read or is missing, and `remarks` what else looks wrong."""
 
     profile_id: str | None = None
     lines: list[Line] = field(default_factory=list)
@@ -53,7 +64,7 @@ def header(records: int, profile_id: str | None) -> str:
     return _dumped({"format": NAME, "version": VERSION, "exported": exported, "records": records, **named})
 
 
-def line(scope: Scope, entry: Entry, provider: str | None = None) -> str:
+def line(scope: Scope, entry: Entry, provider: str | None = None, original: Original | None = None) -> str:
     """In a group, `user` is the author."""
     fields = {
         "type": "fact" if provider else "entry",
@@ -68,7 +79,7 @@ def line(scope: Scope, entry: Entry, provider: str | None = None) -> str:
         "updated": entry.updated.isoformat(),
         "source": entry.source,
     }
-    return _dumped(fields | ({"provider": provider} if provider else {}))
+    return _dumped(fields | ({"provider": provider, "original": original} if provider else {}))
 
 
 def parse(data: bytes, name: str) -> Document:
@@ -98,7 +109,10 @@ def parse(data: bytes, name: str) -> Document:
     if not headers:
         raise _not_an_export(name)
     if (found := len(document.lines) + len(document.problems)) < promised:
-        document.remarks.append(f"{name} was written with {promised:,} records and has {found:,}. Was it cut short?")
+        document.problems.append(
+            f"{name} was written with {promised:,} records and has {found:,}, so it may be cut short. "
+            'If lines were taken out on purpose, delete "records" from its first line.'
+        )
     if decoded.guessed:
         document.remarks.append(f"{name} is not valid UTF-8, and was read as well as could be. Check its accents.")
     return document
@@ -116,7 +130,7 @@ def _dumped(fields: Mapping[str, object]) -> str:
 
 def _loaded(text: str) -> dict[str, Any]:
     try:
-        fields = json.loads(text)
+        fields = json.loads(text, object_pairs_hook=_each_once)
     except json.JSONDecodeError as error:
         raise ValueError(f"it is not valid JSON ({error.msg.removesuffix(' at')} at column {error.colno})") from None
     except RecursionError:
@@ -124,6 +138,12 @@ def _loaded(text: str) -> dict[str, Any]:
     if not isinstance(fields, dict):
         raise ValueError("it is not a JSON object")
     return fields
+
+
+def _each_once(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    if repeated := [key for key, times in Counter(key for key, _ in pairs).items() if times > 1]:
+        raise ValueError(f"it has {preview(repeated[0], 40)!r} more than once")
+    return dict(pairs)
 
 
 def _read_header(fields: Mapping[str, Any], name: str, document: Document) -> int:
@@ -154,8 +174,8 @@ def _read_line(number: int, fields: Mapping[str, Any]) -> Line:
     # A misspelt owner must not land one person's facts in another's memory.
     if unknown := sorted(fields.keys() - _KEYS):
         raise ValueError(f"{preview(unknown[0], 40)!r} is not a field; there is {', '.join(sorted(_KEYS))}")
-    if "user" not in fields and fields.get("group") is None:
-        raise ValueError('it does not say whose it is. Add "user": "ID", or "user": null for the owner')
+    if ("user" not in fields and fields.get("group") is None) or not str(fields.get("user")).strip():
+        raise ValueError('it does not say whose it is. Give "user": "ID", or "user": null for the owner')
     if not isinstance(content := fields.get("content"), str):
         raise ValueError("`content` must be text")
     kind, target, state = (_choice(fields, key) for key in _CHOICES)
@@ -174,7 +194,14 @@ def _read_line(number: int, fields: Mapping[str, Any]) -> Line:
     entry = Entry(
         id, target, project, content, "live" if is_live else "archived", 0, *dates, "moved", source, None, user
     )
-    return Line(number, user, group, entry, provider if kind == "fact" else None)
+    return Line(number, user, group, entry, provider if kind == "fact" else None, _original(fields.get("original")))
+
+
+def _original(value: object) -> Original | None:
+    match value:
+        case [str(store), str(namespace), str() | None as ref] if f"{store}{ref}".isprintable():
+            return Original(store, namespace, ref)
+    return None
 
 
 def _choice(fields: Mapping[str, Any], key: str) -> Any:

@@ -1,7 +1,7 @@
 """Reading memory from a file."""
 
 import os
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -15,7 +15,7 @@ from hermes_providers.host import listing
 from hermes_providers.host.provider import Failed
 from hermes_providers.host.syncing import Progress
 from hermes_providers.storage import identity
-from hermes_providers.storage.records import Shelf, space_of, text_key
+from hermes_providers.storage.records import Place, Shelf, space_of, text_key
 from hermes_providers.transfer import format
 from hermes_providers.transfer.export import File
 from hermes_providers.values import Scope
@@ -59,30 +59,39 @@ def may_take_over(engine: Engine, profile_id: str) -> bool:
 
 
 def take_in(
-    engine: Engine, document: format.Document, only: Scope | None, *, dry_run: bool, progress: Progress
+    engine: Engine, document: format.Document, only: Scope | None, *, moving: bool, dry_run: bool, progress: Progress
 ) -> Imported:
+    """`moving` says that this home has just taken over the exported one's namespaces, and has none of its records."""
     arrivals, problems, present = [], list(document.problems), 0
-    own = _OwnFacts(engine)
+    own, originals = _OwnFacts(engine), defaultdict[Place, list[tuple[str, str | None]]](list)
     for line in document.lines:
         label = f"Line {line.number}"
         try:
             scope = engine.spaces.scope(line.user, line.group)
             if only and space_of(scope) != space_of(only):
                 continue
-            if line.provider and own.has(line.provider, replace(scope, user=None) if line.group else scope, line):
-                present += 1
-                continue
+            held = own.has(line.provider, replace(scope, user=None) if line.group else scope, line)
         except (UsageError, Failed) as error:
             problems.append(f"{label}: {error}")
             continue
+        if held and not moving:
+            present += 1
+            continue
+        if held is not False and line.provider and line.original and line.original.namespace == scope.namespace:
+            # Whenever the provider is on with that store, the fact there stands for this entry's copy.
+            place = Place(line.provider, engine.spaces.destination(line.original.store))
+            originals[place].append((line.entry.id, line.original.ref))
         shelf = Shelf(space_of(scope), line.entry.target, line.entry.project)
         arrivals.append(intake.Arrival(label, shelf, replace(line.entry, author=scope.user)))
+    for place, pairs in () if dry_run else originals.items():
+        engine.storage.mirrors.adopt(place, pairs)
     taken = intake.take_in(
         engine.store, arrivals, dry_run=dry_run, progress=lambda done: progress("Importing", done, len(arrivals))
     )
     fates = Counter(each.fate for each in taken)
     figures = (fates["added"], fates["archived"], fates["updated"], fates["present"] + present)
-    return Imported(*figures, problems + refusals(taken), document.remarks)
+    absent = ["The file has nothing of that user or group."] if only and not (taken or present) else []
+    return Imported(*figures, problems + refusals(taken), document.remarks + absent, moving)
 
 
 def refusals(taken: Sequence[intake.Taken]) -> list[str]:
@@ -97,9 +106,10 @@ class _OwnFacts:
         self._keys: dict[tuple[str, Scope], set[str]] = {}
         self._failures: dict[str, str] = {}
 
-    def has(self, name: str, scope: Scope, line: format.Line) -> bool:
-        if name not in self._host.readers:
-            return False
+    def has(self, name: str | None, scope: Scope, line: format.Line) -> bool | None:
+        """None if the provider is not on."""
+        if name is None or name not in self._host.readers:
+            return None
         provider = self._host.readers[name].provider
         if (name, scope) not in self._keys and name not in self._failures:
             try:

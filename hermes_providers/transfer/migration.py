@@ -18,6 +18,7 @@ from hermes_providers.host.health import ProviderStatus
 from hermes_providers.host.host import Host
 from hermes_providers.host.provider import PACKAGED, Failed, Provider
 from hermes_providers.host.syncing import Progress
+from hermes_providers.spaces import whose
 from hermes_providers.storage.records import Place, Shelf, space_of
 from hermes_providers.text import preview
 from hermes_providers.transfer.facts import Holdings
@@ -62,7 +63,9 @@ def migrate(
             remarks.append(f"{source} cannot list what it holds, so any facts of its own stay there.")
     counts = {space: ledger.count(space) for space in map(space_of, scopes)}
     arrivals = [
-        intake.Arrival(f"“{preview(entry.content, 50)}”", Shelf(space_of(scope), "memory", entry.project), entry)
+        intake.Arrival(
+            f"“{preview(entry.content, 50)}”, of {whose(scope)}", Shelf(space_of(scope), "memory", entry.project), entry
+        )
         for scope, entry, _ in holdings.facts
     ]
     if not dry_run:
