@@ -14,7 +14,7 @@ Metadata = Mapping[str, str]
 
 @dataclass(frozen=True, slots=True)
 class Row:
-    """One record. `user` is the Mem0 user that it belongs to."""
+    """One record. `user` is the Mem0 user that it belongs to, if the reply says."""
 
     id: str
     text: str

@@ -7,6 +7,7 @@ from typing import Any
 
 from hermes_providers import NeedsAttention
 from hermes_providers.toolkit import read_json_settings
+from hermes_providers_mem0.remote import PLATFORM_URL
 from hermes_providers_mem0.settings import OPENAI_URL
 
 DEFAULT_USER = "hermes-user"
@@ -26,6 +27,18 @@ class Inherited:
     keys: dict[tuple[str, str], str] = field(default_factory=dict, repr=False)
     vector_store: dict[str, Any] | None = field(default=None, repr=False)
 
+    def remote_key(self, values: Mapping[str, Any]) -> str | None:
+        """The key for a server or the platform. Neither is given one that is meant for the other."""
+        if values["mode"] == self.settings.get("mode"):
+            key: str | None = values["api_key"] or values["hermes_api_key"]
+            return key
+        url = values["base_url"]
+        if url and url == str(self.settings.get("base_url")).strip() and url.rstrip("/") != PLATFORM_URL:
+            raise NeedsAttention(
+                f"base_url is the server that Hermes Agent used. For mode=platform, set it to {PLATFORM_URL}."
+            )
+        return values["api_key"] or None
+
 
 def read(home: Path, config: Mapping[str, Any], variables: Mapping[str, str]) -> Inherited:
     saved = {key: value for key, value in read_json_settings(home / "mem0.json").items() if value not in (None, "")}
@@ -41,7 +54,8 @@ def read(home: Path, config: Mapping[str, Any], variables: Mapping[str, str]) ->
     if str(theirs.get("mode")).strip().lower() == "oss":
         return _in_process(settings, _section(theirs, "oss"), variables)
     settings |= {"mode": "server" if theirs.get("host") else "platform", "base_url": theirs.get("host")}
-    return Inherited(settings | {key: theirs.get(key) for key in ("api_key", "rerank")})
+    # Not as `api_key`, which would follow the user to another mode.
+    return Inherited(settings | {"hermes_api_key": theirs.get("api_key"), "rerank": theirs.get("rerank")})
 
 
 def _in_process(settings: dict[str, Any], oss: Mapping[str, Any], variables: Mapping[str, str]) -> Inherited:

@@ -40,6 +40,7 @@ class Mem0:
         old_store = self._inherited.vector_store if values["hermes_records"] else None
         self.limitations = limitations(values, imports=old_store is not None)
         if values["mode"] != "local":
+            values["api_key"] = self._inherited.remote_key(values)
             self._backend: Backend = Server(values) if values["mode"] == "server" else Platform(values)
             return None
         for (role, url), key in self._inherited.keys.items():

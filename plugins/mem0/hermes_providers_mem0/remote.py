@@ -3,6 +3,7 @@
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from itertools import count
 from typing import Any
 
@@ -35,7 +36,7 @@ class _Remote(ABC):
 
     def search(self, user: str, query: str, limit: int) -> list[Row]:
         body = {"query": query, "filters": {"user_id": user}, "top_k": limit, **self._options}
-        return rows(self._send("POST", self._SEARCH, json=body).data, user)
+        return self._rows(self._send("POST", self._SEARCH, json=body).data, user)
 
     def get(self, record: str) -> Row | None:
         # Any other id gets a 502 from the server, and a 400 from the platform.
@@ -63,6 +64,9 @@ class _Remote(ABC):
     @abstractmethod
     def _some(self, user: str) -> list[Row]:
         """As many of the user's records as can be listed, expired ones included."""
+
+    def _rows(self, reply: object, user: str) -> list[Row]:
+        return rows(reply, user)
 
     def _send(self, method: str, path: str, *ids: str, allow: Sequence[int] = (), **parts: Any) -> http.Reply:
         reply = self._http.request(method, path, *ids, allow=[*allow, 502], **parts)
@@ -143,7 +147,7 @@ class Platform(_Remote):
         # A text that the user has already is folded into that record, and what the reply then holds is undocumented.
         text = message["content"]
         same = [self.get(str(added[0]["id"]))] if added else [each for each in self._some(user) if each.text == text]
-        kept = next((each for each in same if each and each.user == user), None)
+        kept = next((each for each in same if each and each.user in (user, None)), None)
         if kept is None:
             raise TryAgain("Mem0 accepted the record, but does not show it yet.")
         if "hp_entry" in metadata and kept.kind != "entry":
@@ -162,6 +166,10 @@ class Platform(_Remote):
     def everything(self, user: str) -> list[Row]:
         return self._some(user)
 
+    def _rows(self, reply: object, user: str) -> list[Row]:
+        """Its rows need not name an owner, and Hermes Agent's have no `hp_space`. The filter answers for those."""
+        return [replace(each, user=user) for each in map(row, results(reply)) if each.user in (user, None)]
+
     def _add(self, user: str, messages: Sequence[Message], metadata: Metadata, **more: bool) -> dict[str, Any]:
         # No agent: what is filed under one would escape both a user's recall and their erasure.
         body = {"messages": messages, "user_id": user, "metadata": metadata, **more}
@@ -178,7 +186,7 @@ class Platform(_Remote):
         seen: set[str] = set()
         for page in count(1):
             reply = self._send("POST", "/v3/memories/", json=body, params={"page": page, "page_size": 200}).data
-            listed |= {each.id: each for each in rows(reply, user)}
+            listed |= {each.id: each for each in self._rows(reply, user)}
             if not reply.get("next"):
                 break
             if (ids := {str(each["id"]) for each in results(reply)}) <= seen:

@@ -36,6 +36,7 @@ SETTINGS = [
     _endpoint("embedder_api_key", "Its key", secret=True),
     Setting("hermes_records", "Recall the records that Hermes Agent left", False, bool, advanced=True),
     Setting("hermes_user_id", "The Mem0 user that Hermes Agent gave to everyone, if it did", advanced=True),
+    Setting("hermes_api_key", "The key in mem0.json, for its own mode", secret=True, advanced=True, only_if=_REMOTE),
 ]
 
 

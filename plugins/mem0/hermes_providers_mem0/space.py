@@ -82,6 +82,10 @@ class Space:
 
     def get(self, record: str) -> Row | None:
         found = self._backend.get(record)
+        if found and found.user is None:
+            # Any id can be fetched, so only a listing shows whose it is.
+            listed = (each for user in reversed(self._users) for each in self._backend.everything(user))
+            return next((each for each in listed if each.id == found.id), None)
         return found if found and found.user in self._users else None
 
     def add_fact(self, text: str) -> str:

@@ -5,6 +5,7 @@ from typing import Any
 
 from hermes_providers import EventRejected
 from hermes_providers.toolkit import count, read_arguments, text, tool
+from hermes_providers_mem0.backend import Row
 from hermes_providers_mem0.space import Space
 
 _ID = text("The memory_id from mem0_search.", most=200)
@@ -34,10 +35,7 @@ def call(space: Space, name: str, arguments: Mapping[str, Any]) -> dict[str, Any
         raise EventRejected(f"There is no tool {name!r}.")
     given = read_arguments(called, arguments)
     if name == "mem0_search":
-        found = ((each.id, each.recalled()) for each in space.search(given["query"], given["top_k"]))
-        return {
-            "results": [{"memory_id": id_, "content": it.text, "kind": it.kind, "ref": it.ref} for id_, it in found]
-        }
+        return {"results": [_shown(each) for each in space.search(given["query"], given["top_k"])]}
     if name == "mem0_add":
         return {"memory_id": space.add_fact(given["content"])}
     record = space.get(given["memory_id"])
@@ -49,3 +47,8 @@ def call(space: Space, name: str, arguments: Mapping[str, Any]) -> dict[str, Any
         return {"memory_id": space.reword(record, given["text"])}
     space.delete(record)
     return {"memory_id": record.id}
+
+
+def _shown(row: Row) -> dict[str, Any]:
+    when = {"when": row.when.isoformat()} if row.when else {}
+    return {"memory_id": row.id, "content": row.text, "kind": row.kind, "ref": row.recalled().ref, **when}

@@ -149,6 +149,8 @@ class FakePlatform(Records):
     """Deleting by user is queued until `work`. A repeated text is folded, and `names_folded` says if its id is sent."""
 
     mode = "platform"
+    # Its OpenAPI file does not promise `user_id` in a row.
+    names_users = True
 
     def __init__(self):
         self.queued, self.names_folded = [], True
@@ -174,7 +176,10 @@ class FakePlatform(Records):
         filters = body.get("filters", {})
         if "user_id" in body or "user_id" not in filters or filters.keys() - {"user_id", "metadata"}:
             raise Refusal(400, {"error": "Invalid filters"})
-        return self.matching(filters["user_id"], filters.get("metadata", {}))
+        return [self.shown(each) for each in self.matching(filters["user_id"], filters.get("metadata", {}))]
+
+    def shown(self, record):
+        return {key: value for key, value in record.items() if key != "user_id" or self.names_users}
 
     @route("GET", "/v1/ping/")
     def ping(self, request):
@@ -212,7 +217,7 @@ class FakePlatform(Records):
 
     @route("GET", "/v1/memories/{record}/")
     def get(self, request, record):
-        return self.record(record)
+        return self.shown(self.record(record))
 
     @route("PUT", "/v1/memories/{record}/")
     def update(self, request, record):

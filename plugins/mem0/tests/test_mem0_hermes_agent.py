@@ -3,9 +3,9 @@
 import json
 
 import pytest
-from fake_mem0 import KEY
+from fake_mem0 import KEY, FakePlatform, FakeServer
 from hermes_providers_mem0 import Mem0
-from support import stored_bytes
+from support import hermes, stored_bytes
 from support_mem0 import ANA, BEN, OWNER, held, recalled, tell, use, write
 
 from hermes_providers import NeedsAttention, Scope
@@ -33,10 +33,31 @@ def test_the_mode_follows_from_its_file_and_its_variables(home):
     assert existing(home, MEM0_HOST="http://127.0.0.1:1", MEM0_USER_ID="ana") == {
         "mode": "server",
         "base_url": "http://127.0.0.1:8888",
-        "api_key": KEY,
+        "hermes_api_key": KEY,
         "hermes_records": True,
         "hermes_user_id": "ana",
     }
+
+
+def test_its_key_follows_an_address_but_not_a_change_of_mode(home):
+    save(home, api_key=KEY)
+    with FakePlatform() as platform, FakeServer() as server:
+        hermes("memory", "setup", "mem0", f"--set=base_url={platform.url}", "--yes")
+        assert "mem0: ok" in hermes("memory", "status").stdout
+        change = ("memory", "setup", "mem0", "--set=mode=server", f"--set=base_url={server.url}", "--yes")
+        assert "401" in hermes(*change, expect=1).all
+        assert KEY not in repr(server.requests)
+        hermes(*change, f"--set=api_key={KEY}")
+
+
+def test_its_server_and_the_platform_never_get_each_others_key(home, start):
+    with FakePlatform() as platform, FakeServer() as server:
+        save(home, host=server.url, api_key=KEY)
+        with pytest.raises(NeedsAttention, match="needs api_key"):
+            start({}, mode="platform", base_url=platform.url)
+        with pytest.raises(NeedsAttention, match="the server that Hermes Agent used"):
+            start({}, mode="platform", api_key="for-the-platform")
+        assert start({}).health()
 
 
 def test_ollama_is_reached_through_its_openai_routes(home):
@@ -66,6 +87,21 @@ def test_old_records_stay_with_their_user(start, fake, remote):
         assert held(mem0, scope) == recalled(mem0, "old fact", scope) == []
     mem0.erase(ANA)
     assert [each["user_id"] for each in fake.records.values()] == ["hermes-user", "conformance"]
+
+
+@pytest.mark.parametrize("fake", [FakePlatform], indirect=True)
+def test_old_records_that_name_no_owner_are_found_and_changed_by_their_user_only(start, fake, remote):
+    fake.names_users = False
+    first, _, his = fake.put("ana", "Old bees"), fake.put("ana", "Old goats"), fake.put("ben", "Old bees of Ben")
+    mem0 = start(**remote, hermes_records=True)
+    assert (recalled(mem0, "bees"), held(mem0)) == (["Old bees"], ["Old bees", "Old goats"])
+    assert "error" in use(mem0, "delete", memory_id=his)
+    assert "error" in use(start(**remote), "delete", memory_id=first)
+    write(mem0, "remove", "Old bees of Ben", remote_id=his)
+    use(mem0, "update", memory_id=first, text="New bees")
+    assert (fake.texts("ana"), fake.texts(ANA.namespace)) == (["Old goats"], ["New bees"])
+    mem0.erase(ANA)
+    assert list(fake.records) == [his]
 
 
 def test_a_user_that_everyone_shared_is_the_owners_and_is_never_written_to(start, fake, remote):

@@ -97,14 +97,15 @@ def test_there_is_no_telemetry_or_spacy_even_if_the_application_imported_mem0_fi
     assert run(code, ORT_DISABLE_TELEMETRY="1") == "Likes tea\n"
 
 
-@pytest.mark.parametrize("moment", ["numpy", "onnxruntime", "fastembed.text.text_embedding", "mem0"])
+@pytest.mark.parametrize("moment", ["numpy", "fastembed", "onnxruntime", "fastembed.text.text_embedding", "mem0"])
 def test_a_process_exits_cleanly_in_the_middle_of_warming_up(home, local, moment):
     configure(home, {"mem0": local}, providers=["mem0"])
-    run(f"""
+    code = f"""
         MemoryManager().session()
         while {moment!r} not in sys.modules:
             time.sleep(0.001)
-    """)
+    """
+    assert run(code) == ""
 
 
 def test_processes_share_the_store_and_a_killed_one_blocks_nobody(home, local):

@@ -4,9 +4,10 @@ import uuid
 from datetime import UTC, datetime
 
 import pytest
+from support import configure
 from support_mem0 import ANA, BEN, held, recalled, tell, use, write
 
-from hermes_providers import EventRejected, Scope
+from hermes_providers import EventRejected, MemoryManager, Scope
 
 
 def test_a_turn_is_kept_as_messages_without_tool_traffic(mem0):
@@ -38,8 +39,9 @@ def test_the_same_question_asked_before_does_not_outrank_its_answer(mem0):
 
 def test_a_fact_is_added_found_reworded_and_deleted(mem0):
     fact = use(mem0, "add", content="The boat is in Kiel")["memory_id"]
+    when = mem0.list_records(ANA)[0].when.isoformat()
     assert use(mem0, "search", query="where is the boat")["results"] == [
-        {"memory_id": fact, "content": "The boat is in Kiel", "kind": "fact", "ref": fact}
+        {"memory_id": fact, "content": "The boat is in Kiel", "kind": "fact", "ref": fact, "when": when}
     ]
     assert use(mem0, "update", memory_id=fact, text="The boat is in Oslo") == {"memory_id": fact}
     assert held(mem0) == ["The boat is in Oslo"]
@@ -72,3 +74,15 @@ def test_an_id_that_means_everyone_is_never_used(mem0, everyone):
     with pytest.raises(EventRejected):
         mem0.erase(Scope(everyone))
     assert held(mem0) == ["Ana's entry"]
+
+
+def test_a_fact_saved_after_an_entry_of_that_text_was_removed_is_found(home, local):
+    configure(home, {"mem0": local}, providers=["mem0"])
+    with MemoryManager() as memory, memory.session() as session:
+        assert memory.ready(120)
+        session.call_tool("memory", {"action": "add", "content": "Lives in Rome"})
+        assert session.call_tool("memory", {"action": "remove", "old_text": "Rome"})["success"]
+        assert memory.flush(60)
+        session.call_tool("mem0_add", {"content": "Lives in Rome"})
+        found = session.call_tool("mem0_search", {"query": "Lives in Rome"})["results"]
+    assert [(row["content"], row["kind"]) for row in found] == [("Lives in Rome", "fact")]

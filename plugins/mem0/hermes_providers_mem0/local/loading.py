@@ -27,6 +27,12 @@ def uninterrupted() -> Iterator[None]:
     with _busy:
         if _exiting.is_set():
             raise TryAgain("The process is exiting.")
+        try:
+            # These cannot be imported once the main thread has ended, and huggingface_hub would say so on stdout.
+            for name in ("concurrent.futures.thread", "concurrent.futures.process"):
+                importlib.import_module(name)
+        except RuntimeError:
+            raise TryAgain("The process is exiting.") from None
         yield
 
 
