@@ -1,5 +1,6 @@
 """What one peer holds about another: conclusions, a card and a representation."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -48,12 +49,7 @@ class Pair:
 
     def create(self, text: str) -> str:
         """With no session: one that is tied to a session can be replaced by Honcho's own rewording."""
-        try:
-            (made,) = self._view.create([{"content": escaped(text)}])
-        except honcho.NotFoundError:
-            for name in {self.observer, self.observed}:
-                self.sdk.peer(name)
-            (made,) = self._view.create([{"content": escaped(text)}])
+        (made,) = self._with_peers(lambda: self._view.create([{"content": escaped(text)}]))
         return str(made.id)
 
     def delete(self, item: Recalled) -> None:
@@ -67,7 +63,11 @@ class Pair:
         return []
 
     def set_card(self, lines: list[str]) -> None:
-        self._peer.set_card([escaped(line) for line in lines], target=self.observed)
+        self._with_peers(lambda: self._peer.set_card([escaped(line) for line in lines], target=self.observed))
+
+    def clear_card(self) -> None:
+        if self.card():
+            self.set_card([])
 
     def portrait(self, limit: int) -> tuple[list[Recalled], list[Recalled]]:
         """The card, and the representation: the conclusions drawn most often and most lately."""
@@ -80,8 +80,15 @@ class Pair:
     def clear(self) -> None:
         for item in self.all():
             self.delete(item)
-        if self.card():
-            self.set_card([])
+        self.clear_card()
+
+    def _with_peers(self, write: Callable[[], Any]) -> Any:
+        try:
+            return write()
+        except honcho.NotFoundError:
+            for name in {self.observer, self.observed}:
+                self.sdk.peer(name)
+            return write()
 
     @property
     def _peer(self) -> honcho.Peer:

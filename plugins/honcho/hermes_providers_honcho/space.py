@@ -52,13 +52,14 @@ class Space:
 
     def conclusions(self, query: str, limit: int) -> list[Recalled]:
         """The nearest to `query`, or without one the newest."""
-        pairs = [self.entries, self.facts, *self._former[:1]]
-        found = (pair.nearest(query, limit, self._distance) if query else pair.newest(limit) for pair in pairs)
-        return _in_turn(found)[:limit]
+        return _in_turn(self._rankings(query, limit))[:limit]
 
     def recall(self, query: str, limit: int) -> list[Recalled]:
         """What bears on the query; then, in the room that is left, what Honcho holds to be generally true."""
-        found = self.conclusions(query, limit)
+        entries, facts, *former = self._rankings(query, limit)
+        # Honcho filed most of what it derived under both of Hermes Agent's pairs.
+        old = {item.text: item for item in _in_turn(former)}
+        found = _in_turn([entries, facts, list(old.values())])
         if len(found) < limit:
             known = {item.text for item in found}
             standing = {item.text: item for item in chain(*self.portrait(_STANDING_CONCLUSIONS))}
@@ -70,7 +71,15 @@ class Space:
     def portrait(self, limit: int) -> tuple[list[Recalled], list[Recalled]]:
         """The card and the representation. Hermes Agent's card stands in until there is a new one."""
         card, representation = self.facts.portrait(limit)
-        return card or (self._former[0].card() if self._former else []), representation
+        return card or next(filter(None, (pair.card() for pair in self._former)), []), representation
+
+    def set_card(self, lines: list[str]) -> None:
+        if any(escaped(line).strip() for line in lines):
+            self.facts.set_card(lines)
+        else:
+            # Hermes Agent's too, or it would stand in for the one that was cleared.
+            for pair in (*self._former, self.facts):
+                pair.clear_card()
 
     def search(self, query: str, limit: int) -> list[Recalled]:
         return _in_turn(ranking for each in self._histories for ranking in each.search(query, limit))[:limit]
@@ -89,6 +98,9 @@ class Space:
             each.clear()
         for pair in self._pairs:
             pair.clear()
+
+    def _rankings(self, query: str, limit: int) -> list[list[Recalled]]:
+        return [pair.nearest(query, limit, self._distance) if query else pair.newest(limit) for pair in self._pairs]
 
 
 def _in_turn(rankings: Iterable[list[Recalled]]) -> list[Recalled]:

@@ -82,7 +82,7 @@ def _profile(space: "Space", card: object) -> dict[str, Any]:
     if card is not None:
         if not isinstance(card, list) or len(card) > _CARD_LINES or not all(isinstance(line, str) for line in card):
             raise EventRejected(f"`card` must be a list of up to {_CARD_LINES} texts.")
-        space.facts.set_card(card)
+        space.set_card(card)
     return {"card": _rows(space.portrait(1)[0])}
 
 
@@ -105,8 +105,8 @@ def _conclude(space: "Space", listing: bool, conclusion: str, delete_id: str, qu
 def _rows(items: Iterable[Recalled]) -> list[dict[str, str]]:
     """The host checks a row against removed entries only if it has a `ref`, so those with no id get an empty one."""
     return [
-        {"content": item.text, "ref": item.ref or ""}
+        {"content": item.text, "kind": item.kind, "ref": item.ref or ""}
         | ({"id": item.ref} if item.ref and item.kind != "message" else {})
-        | ({"date": f"{item.when:%Y-%m-%d}"} if item.when else {})
+        | ({"when": item.when.isoformat()} if item.when else {})
         for item in items
     ]

@@ -65,6 +65,8 @@ def paged(request, rows):
 class FakeHoncho(Fake):
     """The worker runs only when a test calls `work`, so what it would delete lingers."""
 
+    card_makes_peer = True
+
     def __init__(self, key=KEY):
         self.key, self.workspaces = key, set()
         self.peers, self.sessions, self.members, self.cards = {}, {}, {}, {}
@@ -144,6 +146,8 @@ class FakeHoncho(Fake):
 
     @route("PUT", AT + "/peers/{peer}/card")
     def set_card(self, request, workspace, peer):
+        if not self.card_makes_peer:
+            self._need(peer)
         self.cards[self.peer(peer)["id"], request.query.get("target", peer)] = request.json["peer_card"]
         return request.json
 

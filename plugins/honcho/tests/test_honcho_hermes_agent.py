@@ -109,6 +109,26 @@ def test_old_records_are_recalled_in_their_own_space_only(started):
 
 
 @pytest.mark.usefixtures("past")
+def test_both_old_pairs_are_recalled_and_listed_and_a_twin_takes_no_room(started, fake):
+    fake.conclude("Ana-Berg", "Ana-Berg", "Ana keeps bees")
+    honcho = started()
+    assert {item.text for item in honcho.prefetch("Ana bees", OWNER, 2)} == {"Ana keeps bees", "Ana likes honey"}
+    rows = honcho.call_tool("honcho_conclude", {"list": True}, OWNER)["conclusions"]
+    assert sorted(row["content"] for row in rows) == ["Ana keeps bees", "Ana keeps bees", "Ana likes honey"]
+
+
+@pytest.mark.usefixtures("past")
+@pytest.mark.parametrize("cards", [[[]], [[" "]], [["Name: Anna"], []]])
+def test_clearing_the_card_clears_the_old_ones_too(started, fake, cards):
+    fake.cards |= {("Ana-Berg", "Ana-Berg"): ["Name: A. Berg"], ("hermes", "42"): ["Name: Ben"]}
+    honcho = started()
+    answers = [honcho.call_tool("honcho_profile", {"card": card}, OWNER) for card in cards]
+    assert answers[-1] == {"card": []}
+    assert honcho.prefetch("name", OWNER, 9) == []
+    assert fake.cards["hermes", "42"] == ["Name: Ben"]
+
+
+@pytest.mark.usefixtures("past")
 def test_nothing_is_written_to_old_peers_and_the_shared_agent_is_never_read(started, fake):
     honcho, old = started(), fake.conclusions[0]["id"]
     honcho.on_write(WriteEvent("e-2", "replace", "e", "user", "Sold her bees", "Ana keeps bees", OWNER, remote_id=old))

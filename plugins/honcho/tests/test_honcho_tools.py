@@ -1,8 +1,9 @@
 """The tools, each confined to its space."""
 
 import pytest
+from support import configure
 
-from hermes_providers import EventRejected, Scope, Turn, WriteEvent
+from hermes_providers import EventRejected, MemoryManager, Scope, Turn, WriteEvent
 
 ANA, BEN = Scope("hpana", "ana", session_id="s"), Scope("hpben", "ben", session_id="s")
 
@@ -38,6 +39,7 @@ def test_search_reasoning_and_context_see_one_space(honcho, fake):
     fake.work()
     found = honcho.call_tool("honcho_search", {"query": "bees"}, ANA)["results"]
     assert contents(found) == ["I keep bees", "Bees swarm in May"]
+    assert (found[0]["kind"], found[0]["when"]) == ("message", fake.messages[0]["created_at"])
     answer = honcho.call_tool("honcho_reasoning", {"query": "Hobbies?", "reasoning_level": "high"}, ANA)
     assert answer == {"answer": "I keep bees Bees swarm in May"}
     assert fake.asked[0]["reasoning_level"] == "high"
@@ -45,7 +47,9 @@ def test_search_reasoning_and_context_see_one_space(honcho, fake):
     assert (contents(context["representation"]), context["summary"]) == (["I keep bees"], "2 messages")
 
 
-def test_the_card_is_read_and_replaced(honcho):
+@pytest.mark.parametrize("card_makes_peer", [True, False])
+def test_the_card_is_read_and_replaced(honcho, fake, card_makes_peer):
+    fake.card_makes_peer = card_makes_peer
     honcho.call_tool("honcho_profile", {"card": ["Name: Ana"], "peer": "user"}, ANA)
     assert contents(honcho.call_tool("honcho_profile", {}, ANA)["card"]) == ["Name: Ana"]
     assert honcho.call_tool("honcho_profile", {}, BEN) == {"card": []}
@@ -74,3 +78,15 @@ def test_only_calls_that_change_something_count_as_writes(honcho):
     assert [writes["honcho_profile"](given) for given in ({}, {"card": []})] == [False, True]
     calls = ({"list": True}, {"conclusion": 0}, {"delete_id": "x"})
     assert [writes["honcho_conclude"](given) for given in calls] == [False, True, True]
+
+
+def test_a_fact_saved_after_an_entry_of_that_text_was_removed_is_found(home, fake):
+    configure(home, {"honcho": {"base_url": fake.url, "api_key": fake.key}}, providers=["honcho"])
+    with MemoryManager() as memory, memory.session() as session:
+        assert memory.ready(120)
+        session.call_tool("memory", {"action": "add", "content": "Lives in Rome"})
+        assert session.call_tool("memory", {"action": "remove", "old_text": "Rome"})["success"]
+        assert memory.flush(60)
+        session.call_tool("honcho_conclude", {"conclusion": "Lives in Rome"})
+        found = session.call_tool("honcho_conclude", {"list": True})["conclusions"]
+    assert [(row["content"], row["kind"]) for row in found] == [("Lives in Rome", "fact")]
