@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from hermes_providers import EventRejected, TryAgain, Turn
+from hermes_providers import EventRejected, NeedsAttention, TryAgain, Turn
 from hermes_providers.toolkit import parse_date
 from hermes_providers_retaindb.service import (
     Draft,
@@ -26,6 +26,7 @@ from hermes_providers_retaindb.service import (
 
 MAX_LISTED = 200
 MAX_RESULTS = 100
+NO_ROUTE = (404, 405)
 LIMITATIONS = {
     "refuses": 'A bare greeting or acknowledgement, such as "thanks" or "done", is skipped.',
     "rewords": 'What looks like a secret, such as the word after "token:", is stored as [REDACTED].',
@@ -38,6 +39,9 @@ LIMITATIONS = {
 class Local(Service):
     name = "RetainDB Local"
     limitations = LIMITATIONS
+
+    def probe(self, place: Place) -> None:
+        self._newest(place, 1)
 
     def add(self, place: Place, draft: Draft) -> str:
         memory_id = self._add(place, draft, session=draft.key)
@@ -74,7 +78,15 @@ class Local(Service):
             self._add(place, draft, session=f"{session}.{at // 3}")
 
     def copies(self, place: Place, key: str) -> list[Row]:
-        return [_row(place, memory) for memory in self._session(place, key) if _belongs(place, memory)]
+        if (memories := self._session(place, key)) is None:
+            newest = self._newest(place)
+            memories = [memory for memory in newest if memory.get("session_id") == key]
+            if not memories and len(newest) >= MAX_LISTED:
+                raise NeedsAttention(
+                    f"This RetainDB Local cannot list a session, so it cannot look through {MAX_LISTED} memories "
+                    "or more for a copy. Use a version that has /v1/memory/session."
+                )
+        return [_row(place, memory) for memory in memories if _belongs(place, memory)]
 
     def find(self, place: Place, memory_id: str) -> Row | None:
         return next((row for row in self.listing(place)[0] if row.id == memory_id), None)
@@ -86,18 +98,9 @@ class Local(Service):
         return [replace(_row(place, memory), score=score) for memory, score in hits if _belongs(place, memory)]
 
     def listing(self, place: Place) -> tuple[list[Row], bool]:
-        """No route pages, but the snapshot names every session, and each can be listed."""
-        snapshot = self._client.request("GET", "/retaindb/snapshot", params={"project": place.project}).data
-        memories = objects(snapshot, "memories")
-        total = sum(map(number, field(snapshot, "type_counts", dict).values()))
-        seen = Counter(str(memory.get("session_id")) for memory in memories)
-        for session in objects(snapshot, "sessions"):
-            if seen[name := field(session, "id", str)] < field(session, "memory_count", int):
-                memories += self._session(place, name)
-        complete = len({field(memory, "id", str) for memory in memories}) >= total
+        memories, complete = self._snapshot(place)
         if not complete:
-            params = {"project": place.project, "user_id": place.user, "limit": str(MAX_LISTED)}
-            newest = objects(self._client.request("GET", "/v1/memories", params=params).data, "memories")
+            newest = self._newest(place)
             memories, complete = memories + newest, len(newest) < MAX_LISTED
         rows = (_row(place, memory) for memory in memories if _belongs(place, memory))
         return list({row.id: row for row in rows}.values()), complete
@@ -111,9 +114,28 @@ class Local(Service):
     def finish_deleting(self, place: Place, key: str) -> None:
         """A deletion is one request here."""
 
-    def _session(self, place: Place, name: str) -> list[dict[str, Any]]:
+    def _snapshot(self, place: Place) -> tuple[list[dict[str, Any]], bool]:
+        """No route pages, but the snapshot names every session, and each can be listed."""
+        reply = self._client.request("GET", "/retaindb/snapshot", params={"project": place.project}, allow=NO_ROUTE)
+        if reply.error:
+            return [], False
+        memories = objects(reply.data, "memories")
+        total = sum(map(number, field(reply.data, "type_counts", dict).values()))
+        seen = Counter(str(memory.get("session_id")) for memory in memories)
+        for session in objects(reply.data, "sessions"):
+            if seen[name := field(session, "id", str)] < field(session, "memory_count", int):
+                memories += self._session(place, name) or []
+        return memories, len({field(memory, "id", str) for memory in memories}) >= total
+
+    def _session(self, place: Place, name: str) -> list[dict[str, Any]] | None:
+        """None if there is no such route."""
         params = {"project": place.project, "limit": str(MAX_LISTED)}
-        return objects(self._client.request("GET", "/v1/memory/session/{}", name, params=params).data, "memories")
+        reply = self._client.request("GET", "/v1/memory/session/{}", name, params=params, allow=NO_ROUTE)
+        return None if reply.error else objects(reply.data, "memories")
+
+    def _newest(self, place: Place, limit: int = MAX_LISTED) -> list[dict[str, Any]]:
+        params = {"project": place.project, "user_id": place.user, "limit": str(limit)}
+        return objects(self._client.request("GET", "/v1/memories", params=params).data, "memories")
 
 
 def _belongs(place: Place, memory: dict[str, Any]) -> bool:

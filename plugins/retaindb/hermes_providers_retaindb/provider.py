@@ -10,7 +10,7 @@ from hermes_providers.toolkit import former_user
 from hermes_providers_retaindb import tools
 from hermes_providers_retaindb.local import Local
 from hermes_providers_retaindb.server import Server
-from hermes_providers_retaindb.service import Place, Service, field
+from hermes_providers_retaindb.service import Place, Service
 from hermes_providers_retaindb.space import Space
 
 CLOUD = "https://api.retaindb.com"
@@ -77,9 +77,9 @@ class RetainDB:
     @hookimpl
     def health(self) -> str:
         service = self._identified()
-        # `/health` answers without a key.
-        projects = field(self._started().request("GET", "/v1/projects").data, "projects", list)
-        return f"{service.name}, {len(projects):,} project{'' if len(projects) == 1 else 's'}"
+        # `/health` answers without a key, so this reads. A read makes its project, and `default` is most often there.
+        service.probe(Place("default", "hpcheckhealth", is_own=False))
+        return f"{service.name} answers"
 
     @hookimpl
     def on_write(self, event: WriteEvent) -> str | None:

@@ -7,11 +7,12 @@ A new memory is merged with, or supersedes, only those of the same `user_id`. So
 import re
 import uuid
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any
 
-from hermes_providers import EventRejected, NeedsAttention, TryAgain, Turn
+from hermes_providers import EventRejected, NeedsAttention, ProviderError, TryAgain, Turn
 from hermes_providers.http import Client
 from hermes_providers.toolkit import parse_date
 from hermes_providers_retaindb.service import (
@@ -53,7 +54,9 @@ class Server(Service):
         super().__init__(client)
         self.name = name
         self.limitations = LIMITATIONS
-        self._projects: set[str] = set()
+
+    def probe(self, place: Place) -> None:
+        self._nodes(place, user_id=place.user, limit="1")
 
     def as_stored(self, text: str) -> str:
         return " ".join(text.split())
@@ -124,11 +127,14 @@ class Server(Service):
         memory = field(reply.data, "memory", dict)
         if not (memory.get("is_active") and _belongs(place, memory)):
             return None
-        return _row(place, memory) if field(memory, "project_id", str) == self._project_id(place) else None
+        # A namespace is a user in its own project only. Any other user, or none, may be in every project.
+        if place.is_own and memory.get("user_id"):
+            return _row(place, memory)
+        if memory.get("project_id") and (project_id := self._project_id(place)):
+            return _row(place, memory) if memory["project_id"] == project_id else None
+        return next((row for row in self.listing(place)[0] if row.id == memory_id), None)
 
     def search(self, place: Place, query: str, limit: int) -> list[Row]:
-        if not self._exists(place):
-            return []
         body = {
             "project": place.project,
             "user_id": place.user,
@@ -183,9 +189,11 @@ class Server(Service):
         if not place.is_own:
             super().erase(own, place)
             self._expire_inactive(place, place.user)
-        elif project_id := self._project_id(place):
-            self._client.request("DELETE", "/v1/projects/{}", project_id)
-            self._projects.discard(place.project)
+        elif not self._drop(place):
+            # A 404 for the route itself must not pass for an erasure. Looking makes the project, so it goes again.
+            if self._nodes(place, limit="1"):
+                raise NeedsAttention(f"{self.name} has the project {place.project}, but does not delete it.")
+            self._drop(place)
 
     def _supersede(self, own: Place, ids: list[str]) -> str:
         """Deactivate without the deprecated route, by way of one marker per space, which no search finds."""
@@ -202,24 +210,18 @@ class Server(Service):
             self._client.request("POST", "/v1/memory/bulk-delete", json={"memory_ids": ids[at : at + MAX_BULK]})
 
     def _nodes(self, place: Place, **filters: str) -> list[dict[str, Any]]:
-        if not self._exists(place):
-            return []
         params = {"project": place.project, "limit": str(MAX_LISTED), **filters}
         return objects(self._client.request("GET", "/v1/memory/graph", params=params).data, "nodes")
 
-    def _exists(self, place: Place) -> bool:
-        """Even a read creates the project that it names, so only those that are there are read."""
-        if place.project not in self._projects and self._project_id(place):
-            self._projects.add(place.project)
-        return place.project in self._projects
+    def _drop(self, place: Place) -> bool:
+        reply = self._client.request("DELETE", "/v1/projects/{}", place.project, allow=(404,))
+        return not reply.error and bool(field(reply.data, "deleted", bool))
 
     def _project_id(self, place: Place) -> str | None:
-        reply = self._client.request("GET", "/v1/projects/resolve", params={"project": place.project}, allow=(404,))
-        if not reply.error:
+        """None if the service will not say. Not every one need have this route."""
+        with suppress(ProviderError):
+            reply = self._client.request("GET", "/v1/projects/resolve", params={"project": place.project})
             return str(field(field(reply.data, "resolved", dict), "id", str))
-        # A 404 for the route itself must not pass for an empty space.
-        if "project not found" not in str(reply.error).lower():
-            raise NeedsAttention(str(reply.error))
         return None
 
 

@@ -70,6 +70,10 @@ class Service(ABC):
         self._client = client
 
     @abstractmethod
+    def probe(self, place: Place) -> None:
+        """Make one small read, which needs the key if there is one."""
+
+    @abstractmethod
     def add(self, place: Place, draft: Draft) -> str:
         """Store a memory and return its id, or raise `EventRejected`."""
 

@@ -74,4 +74,9 @@ def _forget(space: Space, memory_id: str) -> dict[str, Any]:
 
 
 def _results(rows: Iterable[Row]) -> dict[str, Any]:
-    return {"results": [{"content": row.text, "ref": row.entry or row.id, "memory_id": row.id} for row in rows]}
+    return {"results": [_shown(row) for row in rows]}
+
+
+def _shown(row: Row) -> dict[str, Any]:
+    item, when = row.recalled(), {"when": row.when.isoformat()} if row.when else {}
+    return {"content": item.text, "kind": item.kind, "ref": item.ref, "memory_id": row.id, **when}

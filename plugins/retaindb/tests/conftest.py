@@ -15,7 +15,20 @@ def local():
         yield fake
 
 
-@pytest.fixture(params=["server", "local"])
+@pytest.fixture
+def bare_server(server):
+    """Without the routes that the provider can do without, as is `bare_local`."""
+    server.lacks = ("/v1/projects/resolve", "/health")
+    return server
+
+
+@pytest.fixture
+def bare_local(local):
+    local.lacks = ("/retaindb/snapshot", "/v1/memory/session/")
+    return local
+
+
+@pytest.fixture(params=["server", "local", "bare_server", "bare_local"])
 def fake(request):
     return request.getfixturevalue(request.param)
 

@@ -29,7 +29,9 @@ def refusal(status, code, message, **more):
 
 
 class Store(Fake):
-    """`rows` holds every memory, deleted ones too, oldest first."""
+    """`rows` holds every memory, deleted ones too, oldest first. Paths that start with one of `lacks` get `lacking`."""
+
+    lacks, lacking = (), 404
 
     def __init__(self):
         self.rows, self.projects = [], {}
@@ -38,6 +40,10 @@ class Store(Fake):
     @property
     def settings(self):
         return {"base_url": self.url, "api_key": KEY}
+
+    def admit(self, request):
+        if request.path.startswith(self.lacks):
+            raise Refusal(self.lacking, {"error": "No such route"})
 
     def project(self, name):
         self.projects.setdefault(slug(name), str(uuid.uuid4()))
@@ -72,10 +78,6 @@ class Store(Fake):
         scored = [(overlap(words(row["content"]), words(query)), row) for row in rows]
         return sorted((each for each in scored if each[0]), key=lambda each: -each[0])
 
-    @route("GET", "/v1/projects")
-    def list_projects(self, request):
-        return {"projects": [{"id": key, "slug": name} for name, key in self.projects.items()]}
-
 
 class FakeServer(Store):
     can_deactivate = True
@@ -92,6 +94,7 @@ class FakeServer(Store):
     def admit(self, request):
         if request.path != "/health" and request.headers.get("authorization") != f"Bearer {KEY}":
             raise Refusal(401, {"error": "Unauthorized."})
+        super().admit(request)
 
     @route("GET", "/health")
     def health(self, request):

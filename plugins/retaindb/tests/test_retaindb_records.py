@@ -159,13 +159,20 @@ def test_a_decision_from_a_turn_is_recalled_in_its_own_space_only(fake, connect)
     assert not any(b'"one"' in request.body or b'"ana"' in request.body for request in fake.requests)
 
 
-def test_erasure_drops_the_project_and_reading_makes_none(server, connect):
+def test_erasure_drops_the_project_and_a_repeat_leaves_none(server, connect):
     provider = connect(server)
     write(provider, "e", PORT.format(80))
     provider.erase(ANA)
     provider.erase(ANA)
-    assert recalled(provider, "proxy") == listed(provider) == []
     assert (server.rows, server.projects) == ([], {})
+    assert recalled(provider, "proxy") == listed(provider) == []
+
+
+def test_a_missing_route_does_not_pass_for_an_erasure(server, connect):
+    server.lacks = ("/v1/projects",)
+    write(provider := connect(server), "e", PORT.format(80))
+    with pytest.raises(NeedsAttention, match="does not delete it"):
+        provider.erase(ANA)
 
 
 def test_a_server_too_full_to_list_says_so_and_still_recalls_and_edits(server, connect):
@@ -198,6 +205,18 @@ def test_local_is_listed_and_erased_past_its_page(local, connect):
         listed(provider)
     provider.erase(ANA)
     assert local.live(ANA.namespace) == []
+
+
+def test_a_local_that_lists_only_its_newest_never_takes_an_older_entry_for_gone(bare_local, connect):
+    remote_id = write(provider := connect(bare_local), "e", PORT.format(80))
+    for number in range(200):
+        bare_local.plant(ANA.namespace, ANA.namespace, f"Fact {number}")
+    with pytest.raises(NeedsAttention, match="cannot list a session"):
+        write(provider, "e", PORT.format(80), "remove", remote_id=remote_id)
+    with pytest.raises(NeedsAttention, match="can list"):
+        listed(provider)
+    provider.erase(ANA)
+    assert bare_local.live(ANA.namespace) == []
 
 
 def test_local_keeps_a_long_turn_whole_and_once(local, connect):

@@ -23,7 +23,7 @@ def test_it_says_where_data_goes():
 def test_server_and_local_are_told_apart_on_first_use(server, local, connect):
     on_server, on_local = connect(server), connect(local, api_key=None)
     assert server.requests == local.requests == []
-    assert (on_server.health(), on_local.health()) == ("RetainDB Server, 0 projects", "RetainDB Local, 0 projects")
+    assert (on_server.health(), on_local.health()) == ("RetainDB Server answers", "RetainDB Local answers")
     assert {"repeats_turns", "no_key"} & set(on_server.limitations) == {"repeats_turns"}
     assert {"repeats_turns", "no_key"} & set(on_local.limitations) == {"no_key"}
 
@@ -122,3 +122,14 @@ def test_old_records_are_replaced_and_erased_for_their_own_user_only(inherited, 
     assert fake.texts("default") == ["Ben decided on tea", "Somebody drinks tea"]
     assert fake.texts("other") == ["A namesake drinks tea"]
     assert fake.live(OWNER.namespace) == []
+
+
+@pytest.mark.parametrize("status", [200, 400, 403, 404, 405, 500])
+def test_whose_a_record_is_is_known_whatever_resolve_answers(bare_server, connect, status):
+    bare_server.lacks, bare_server.lacking = ("/v1/projects/resolve",), status
+    places = (("default", "ana"), (ANA.namespace, None), ("other", "ana"), ("other", None))
+    rows = [bare_server.plant(project, user, "Drinks tea") for project, user in places]
+    provider = connect(bare_server, hermes_project="default")
+    for row in rows:
+        write(provider, "e", "Drinks tea", "remove", remote_id=row["id"])
+    assert [row["active"] for row in rows] == [False, False, True, True]

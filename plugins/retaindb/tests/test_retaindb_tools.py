@@ -1,9 +1,10 @@
 """The model's tools."""
 
 import pytest
+from support import configure
 from support_retaindb import ANA, BEN, listed, use, write
 
-from hermes_providers import EventRejected
+from hermes_providers import EventRejected, MemoryManager
 
 
 def contents(result):
@@ -20,7 +21,8 @@ def test_a_fact_is_remembered_once_found_and_forgotten(fake, connect):
     memory_id = use(provider, "remember", content="The proxy is on port 8")["memory_id"]
     assert use(provider, "remember", content="The proxy is on port 8", importance=0.9) == {"memory_id": memory_id}
     use(provider, "remember", content="The proxy is on port 9")
-    row = {"content": "The proxy is on port 8", "ref": memory_id, "memory_id": memory_id}
+    when = next(item.when.isoformat() for item in provider.list_records(ANA) if item.ref == memory_id)
+    row = {"content": "The proxy is on port 8", "kind": "fact", "ref": memory_id, "memory_id": memory_id, "when": when}
     assert use(provider, "search", query="port 8", top_k=1) == {"results": [row]}
     use(provider, "forget", memory_id=memory_id)
     assert contents(use(provider, "profile")) == ["The proxy is on port 9"]
@@ -60,3 +62,15 @@ def test_an_entry_is_left_to_the_memory_tool(fake, connect):
 def test_a_skipped_fact_is_no_success(fake, connect):
     with pytest.raises(EventRejected, match="Reword it"):
         use(connect(fake), "remember", content="thanks")
+
+
+def test_a_fact_saved_after_an_entry_of_that_text_was_removed_is_found(home, fake):
+    configure(home, {"retaindb": fake.settings}, providers=["retaindb"])
+    with MemoryManager() as memory, memory.session() as session:
+        assert memory.ready(120)
+        session.call_tool("memory", {"action": "add", "content": "Lives in Rome"})
+        assert session.call_tool("memory", {"action": "remove", "old_text": "Rome"})["success"]
+        assert memory.flush(60)
+        session.call_tool("retaindb_remember", {"content": "Lives in Rome"})
+        found = session.call_tool("retaindb_search", {"query": "Lives in Rome"})["results"]
+    assert [(row["content"], row["kind"]) for row in found] == [("Lives in Rome", "fact")]
