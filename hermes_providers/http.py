@@ -21,7 +21,7 @@ from hermes_providers.errors import EventRejected, NeedsAttention, ProviderError
 from hermes_providers.text import preview
 from hermes_providers.values import Setting
 
-__all__ = ["REQUEST_TIMEOUT", "BoundedClient", "Client", "Reply", "error_for"]
+__all__ = ["REQUEST_TIMEOUT", "BoundedClient", "Client", "Reply", "checked_key", "error_for"]
 
 TIMEOUT = 20.0
 MAX_REPLY_BYTES = 32 * 2**20
@@ -50,6 +50,13 @@ def error_for(
     if status in (408, 423, 425, 429) or status >= 500:
         return TryAgain(reason, retry_after=_seconds(httpx.Headers(headers).get("retry-after")))
     return EventRejected(reason)
+
+
+def checked_key(key: str) -> str:
+    """A credential that can go in a header. httpx would quote one that cannot."""
+    if not (key.isascii() and key.isprintable()):
+        raise NeedsAttention("api_key has a line break, or a character that is not ASCII. Enter it again.")
+    return key
 
 
 class BoundedClient(httpx.Client):
@@ -138,9 +145,7 @@ class Client:
         max_bytes: int = MAX_REPLY_BYTES,
         transport: httpx.BaseTransport | None = None,
     ) -> None:
-        self._auth = {name: value.strip() for name, value in (auth or {}).items()}
-        if not all(value.isascii() and value.isprintable() for value in self._auth.values()):
-            raise NeedsAttention("api_key has a line break, or a character that is not ASCII. Enter it again.")
+        self._auth = {name: checked_key(value.strip()) for name, value in (auth or {}).items()}
         self._client = BoundedClient(base_url, timeout=timeout, max_bytes=max_bytes, transport=transport)
         # The last word of `Bearer KEY` is the key.
         self._secrets = [self._client.base_url.password, *(value.rpartition(" ")[2] for value in self._auth.values())]

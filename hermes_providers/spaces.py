@@ -63,10 +63,6 @@ class Spaces:
         """A store is another destination under another profile id, since every namespace differs."""
         return f"{store}@{self.profile_id}"
 
-    @staticmethod
-    def store_of(destination: str) -> str:
-        return destination.partition("@")[0]
-
     def _named(self, scope: Scope) -> Scope:
         digest = hashlib.sha256(f"{self.profile_id}\0{space_of(scope)}".encode()).hexdigest()
         return replace(scope, namespace=f"hp{digest[:30]}")

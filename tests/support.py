@@ -8,12 +8,13 @@ import sys
 import textwrap
 import threading
 import time
+from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import yaml
 
-from hermes_providers import Recalled, Record, hookimpl
+from hermes_providers import MemoryManager, Recalled, Record, hookimpl
 
 ROOT = Path(__file__).parent.parent
 SAMPLE = ROOT / "tests" / "data" / "hermes-home"
@@ -118,6 +119,17 @@ def add(session, *texts, **more):
     for text in texts:
         result = call(session, "add", text, **more)
         assert result["success"], result
+
+
+@contextmanager
+def after_a_removal(text):
+    """A session on the configured providers, which have been sent an entry with this text, and its removal."""
+    with MemoryManager() as memory, memory.session() as session:
+        assert memory.ready(120)
+        add(session, text)
+        assert call(session, "remove", old=text)["success"]
+        assert memory.flush(60)
+        yield session
 
 
 def texts(recall):

@@ -18,6 +18,8 @@ _backoff = tenacity.wait_random_exponential(multiplier=0.1, max=1.0)
 
 def records(host: Host, provider: Provider, scope: Scope) -> list[Record]:
     """Raises `Failed`. A failure that may pass is tried again a few times, but never a call that is still running."""
+    if not provider.started:
+        raise Failed(f"it {provider.failure}")
     timeout = provider.allowed(host.delivery_timeout)
     retrying = tenacity.Retrying(
         retry=tenacity.retry_if_exception(_may_pass),

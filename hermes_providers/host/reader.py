@@ -18,7 +18,7 @@ class Reader:
 
     def __init__(self, provider: Provider, readers: Readers, spaces: Spaces, *, deliver: bool) -> None:
         self.provider = provider
-        self.destination = ""
+        self.store = self.destination = ""
         self.attached_at: float | None = None
         # It has been turned off since this manager started.
         self.off = False
@@ -49,7 +49,8 @@ class Reader:
             provider.load()
             self._correct_enrolment()
             if not provider.started:
-                self.destination = self._spaces.destination(provider.start())
+                self.store = provider.start()
+                self.destination = self._spaces.destination(self.store)
             self._attach()
         except HermesError as error:
             cause = error.error if isinstance(error, Failed) else error

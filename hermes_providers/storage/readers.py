@@ -80,10 +80,7 @@ class Readers:
                 "UPDATE readers SET destination = ?, entries = ?, turns = ? WHERE id = ?",
                 (destination, entries, turns, reader),
             )
-            # Before its first start it was owed everything, but an import may have said what it holds.
-            known = tx.execute("SELECT 1 FROM mirrors WHERE reader = ? AND destination = ?", (reader, destination))
-            unchanged = (destination,) if known.fetchone() else (None, destination)
-            if was and (was["destination"] not in unchanged or entries > was["entries"]):
+            if was and (_is_unplanned(tx, reader, was["destination"], destination) or entries > was["entries"]):
                 tx.execute(
                     "UPDATE deliveries SET error = NULL, paused = 0, not_before = 0 WHERE reader = ? AND NOT parked",
                     (reader,),
@@ -180,6 +177,15 @@ class Readers:
             last_error=last_error,
             last_error_at=error_at and moment(error_at),
         )
+
+
+def _is_unplanned(tx: Transaction, reader: str, before: str | None, destination: str) -> bool:
+    """Whether what a reader is owed was worked out for another destination than this."""
+    if before is not None:
+        return before != destination
+    # Before its first start it was owed everything, but an import may have said what it holds.
+    sql = "SELECT 1 FROM mirrors WHERE reader = ? AND destination = ?"
+    return bool(tx.execute(sql, (reader, destination)).fetchone())
 
 
 def _drop(tx: Transaction, reader: str, kind: journal.Kind) -> None:

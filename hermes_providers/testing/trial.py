@@ -91,9 +91,10 @@ class Trial:
         copy.version += 1
         action: Any = "remove" if text is None else "add" if absent else "replace"
         previous, copy.text, copy.removed = None if action == "add" else copy.text, text or copy.text, text is None
-        version = f"{copy.id}-{copy.version}"
-        copy.event = WriteEvent(version, action, copy.id, copy.target, copy.text, previous, copy.scope)
-        copy.event = replace(copy.event, remote_id=copy.remote_id)
+        id = f"{copy.id}-{copy.version}"
+        copy.event = WriteEvent(
+            id, action, copy.id, copy.target, copy.text, previous, copy.scope, remote_id=copy.remote_id
+        )
         self._send(copy, unsure)
 
     def replay(self, copy: Copy) -> None:

@@ -73,15 +73,12 @@ def _add_facts(
             remarks.append(f"{name} cannot list what it holds, so any facts of its own are not included.")
             continue
         try:
-            if not provider.started:
-                raise Failed(f"it {provider.failure}")
             for scope in scopes:
                 holdings.gather(engine, provider, reader.place, scope)
         except Failed as failure:
             failures[name] = str(failure)
-        store = engine.spaces.store_of(reader.destination)
         for scope, entry, ref in holdings.facts:
-            lines.append(format.line(scope, entry, name, format.Original(store, scope.namespace, ref)))
+            lines.append(format.line(scope, entry, name, format.Original(reader.store, scope.namespace, ref)))
         spaces |= {space_of(fact.scope) for fact in holdings.facts}
     for name in engine.storage.readers.formerly_on():
         if name not in engine.host.readers:

@@ -11,6 +11,7 @@ from hermes_providers.host import listing
 from hermes_providers.host.freshness import Freshness
 from hermes_providers.host.provider import Provider
 from hermes_providers.storage.records import Entry, Place, space_of, text_key
+from hermes_providers.transfer.format import YEARS
 from hermes_providers.values import Record, Scope
 
 
@@ -43,7 +44,7 @@ class Holdings:
 def _as_entry(record: Record, scope: Scope, provider: str) -> Entry:
     # The same fact gets the same id on every run, which is what lets a move be cut short anywhere.
     seed = "\0".join((scope.namespace, space_of(scope), record.project or "", text_key(record.text)))
-    when = record.when if record.when and 1970 <= record.when.year < 3000 else datetime.now(UTC)
+    when = record.when if record.when and record.when.year in YEARS else datetime.now(UTC)
     author = record.author if scope.group is not None else scope.user
     id = hashlib.sha256(seed.encode()).hexdigest()[:16]
     return Entry(id, "memory", record.project, record.text, "archived", 0, when, when, "moved", provider, None, author)

@@ -19,6 +19,7 @@ from hermes_providers.values import Scope
 NAME = "hermes-providers-memory"
 VERSION = 1
 MAX_BYTES = 256 * 2**20
+YEARS = range(1970, 3000)
 
 _KEYS = frozenset(
     {"type", "id", "user", "group", "project", "target", "state", "content", "created", "updated", "source"}
@@ -213,7 +214,7 @@ def _choice(fields: Mapping[str, Any], key: str) -> Any:
 
 def _date(fields: Mapping[str, Any], key: str) -> datetime | None:
     moment = parse_date(fields.get(key))
-    if fields.get(key) is not None and not (moment and 1970 <= moment.year < 3000):
+    if fields.get(key) is not None and not (moment and moment.year in YEARS):
         raise ValueError(f"`{key}` must be an ISO 8601 date from 1970 on, such as 2026-03-01T09:30:00Z")
     return moment
 

@@ -113,8 +113,6 @@ class _OwnFacts:
         provider = self._host.readers[name].provider
         if (name, scope) not in self._keys and name not in self._failures:
             try:
-                if not provider.started:
-                    raise Failed(f"it {provider.failure}")
                 records = listing.records(self._host, provider, scope)
                 self._keys[name, scope] = {text_key(each.text) for each in records if each.kind != "message"}
             except Failed as failure:

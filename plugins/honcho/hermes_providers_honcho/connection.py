@@ -8,7 +8,7 @@ from typing import Any
 import httpx
 
 from hermes_providers import NeedsAttention, ProviderError, TryAgain
-from hermes_providers.http import BoundedClient, error_for
+from hermes_providers.http import BoundedClient, checked_key, error_for
 
 HOSTED = "https://api.honcho.dev"
 
@@ -33,10 +33,8 @@ class Connection(BoundedClient):
     """Failed replies are classed here, since the SDK drops `Retry-After` from most and quotes what was sent."""
 
     def __init__(self, url: str, key: str | None, timeout: float) -> None:
-        if key and not (key.isascii() and key.isprintable()):
-            raise NeedsAttention("api_key has a line break, or a character that is not ASCII. Enter it again.")
+        self._key = key and checked_key(key)
         super().__init__(url, timeout=timeout)
-        self._key = key
 
     def send(self, request: httpx.Request, **options: Any) -> httpx.Response:
         # The SDK may have put in a key of its own finding, from the environment.

@@ -1,9 +1,9 @@
 """The tools, each confined to its space."""
 
 import pytest
-from support import configure
+from support import after_a_removal, configure
 
-from hermes_providers import EventRejected, MemoryManager, Scope, Turn, WriteEvent
+from hermes_providers import EventRejected, Scope, Turn, WriteEvent
 
 ANA, BEN = Scope("hpana", "ana", session_id="s"), Scope("hpben", "ben", session_id="s")
 
@@ -82,11 +82,7 @@ def test_only_calls_that_change_something_count_as_writes(honcho):
 
 def test_a_fact_saved_after_an_entry_of_that_text_was_removed_is_found(home, fake):
     configure(home, {"honcho": {"base_url": fake.url, "api_key": fake.key}}, providers=["honcho"])
-    with MemoryManager() as memory, memory.session() as session:
-        assert memory.ready(120)
-        session.call_tool("memory", {"action": "add", "content": "Lives in Rome"})
-        assert session.call_tool("memory", {"action": "remove", "old_text": "Rome"})["success"]
-        assert memory.flush(60)
+    with after_a_removal("Lives in Rome") as session:
         session.call_tool("honcho_conclude", {"conclusion": "Lives in Rome"})
         found = session.call_tool("honcho_conclude", {"list": True})["conclusions"]
     assert [(row["content"], row["kind"]) for row in found] == [("Lives in Rome", "fact")]

@@ -4,10 +4,10 @@ import uuid
 from datetime import UTC, datetime
 
 import pytest
-from support import configure
+from support import after_a_removal, configure
 from support_mem0 import ANA, BEN, held, recalled, tell, use, write
 
-from hermes_providers import EventRejected, MemoryManager, Scope
+from hermes_providers import EventRejected, Scope
 
 
 def test_a_turn_is_kept_as_messages_without_tool_traffic(mem0):
@@ -78,11 +78,7 @@ def test_an_id_that_means_everyone_is_never_used(mem0, everyone):
 
 def test_a_fact_saved_after_an_entry_of_that_text_was_removed_is_found(home, local):
     configure(home, {"mem0": local}, providers=["mem0"])
-    with MemoryManager() as memory, memory.session() as session:
-        assert memory.ready(120)
-        session.call_tool("memory", {"action": "add", "content": "Lives in Rome"})
-        assert session.call_tool("memory", {"action": "remove", "old_text": "Rome"})["success"]
-        assert memory.flush(60)
+    with after_a_removal("Lives in Rome") as session:
         session.call_tool("mem0_add", {"content": "Lives in Rome"})
         found = session.call_tool("mem0_search", {"query": "Lives in Rome"})["results"]
     assert [(row["content"], row["kind"]) for row in found] == [("Lives in Rome", "fact")]

@@ -1,10 +1,10 @@
 """The model's tools."""
 
 import pytest
-from support import configure
+from support import after_a_removal, configure
 from support_retaindb import ANA, BEN, listed, use, write
 
-from hermes_providers import EventRejected, MemoryManager
+from hermes_providers import EventRejected
 
 
 def contents(result):
@@ -66,11 +66,7 @@ def test_a_skipped_fact_is_no_success(fake, connect):
 
 def test_a_fact_saved_after_an_entry_of_that_text_was_removed_is_found(home, fake):
     configure(home, {"retaindb": fake.settings}, providers=["retaindb"])
-    with MemoryManager() as memory, memory.session() as session:
-        assert memory.ready(120)
-        session.call_tool("memory", {"action": "add", "content": "Lives in Rome"})
-        assert session.call_tool("memory", {"action": "remove", "old_text": "Rome"})["success"]
-        assert memory.flush(60)
+    with after_a_removal("Lives in Rome") as session:
         session.call_tool("retaindb_remember", {"content": "Lives in Rome"})
         found = session.call_tool("retaindb_search", {"query": "Lives in Rome"})["results"]
     assert [(row["content"], row["kind"]) for row in found] == [("Lives in Rome", "fact")]
